@@ -6,9 +6,9 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from .protocol.maps import Additive, Affine, Euclidean, Manhattan, Map
-from .protocol.plan import Plan, Table
-from .protocol.spec import Pairwise, Values, Vote, WeightedMean
+from .protocol.plan.maps import Additive, Affine, Euclidean, Manhattan, Map
+from .protocol.plan.plan import Plan, Table
+from .protocol.plan.spec import Pairwise, Values, Vote, WeightedMean
 
 PAILLIER_KINDS = ("knn-l2", "knn-l1", "threshold", "least-score", "linear-svm", "hi-svr")
 KINDS = (*PAILLIER_KINDS, "rbf-svm", "projected-svr", "knn-regression")

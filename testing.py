@@ -17,7 +17,7 @@ from .errors import DeadpanError
 from .parties.events import Sent
 from .parties.roles import client_role, server_role
 from .parties.simulation import Role, Run, simulate
-from .protocol.plan import Plan
+from .protocol.plan.plan import Plan
 from .protocol.suite import Suite, find_suite
 from .transport.memory import MemoryNetwork
 from .transport.profiles import FAULTS, Fault

@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import UsageError
-from ..protocol.blinding import Blinding
-from ..protocol.comparison import Comparison
+from ..protocol.core.party import Steps
+from ..protocol.core.session import Part, Session
 from ..protocol.crypto import modular
 from ..protocol.crypto.ciphertexts import Ciphertexts
 from ..protocol.crypto.paillier import Paillier
 from ..protocol.crypto.stock import Stock
-from ..protocol.dgk_engine import DgkEngine
-from ..protocol.engine import Numbers
-from ..protocol.garbled_engine import GarbledEngine
-from ..protocol.key_exchange import PaillierKeys
-from ..protocol.party import Steps
-from ..protocol.projection import Input, Projection
-from ..protocol.scores import Encrypted
-from ..protocol.session import Part, Session
-from ..protocol.spec import Code, Stage
+from ..protocol.garbled.garbled_engine import GarbledEngine
+from ..protocol.paillier.blinding import Blinding
+from ..protocol.paillier.comparison import Comparison
+from ..protocol.paillier.dgk_engine import DgkEngine
+from ..protocol.paillier.key_exchange import PaillierKeys
+from ..protocol.paillier.projection import Input, Projection
+from ..protocol.plan.spec import Code, Stage
+from ..protocol.selection.engine import Numbers
+from ..protocol.selection.scores import Encrypted
 from ..protocol.suite import SUITES, Suite
 
 

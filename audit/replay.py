@@ -11,8 +11,8 @@ from .. import storage
 from ..errors import DeadpanError, UsageError
 from ..parties.events import Opened, Received, Sent, Transfer
 from ..parties.simulation import Role
-from ..protocol.machine import Done, Frame, Machine
-from ..protocol.party import Observer, Party, Receive
+from ..protocol.core.machine import Done, Frame, Machine
+from ..protocol.core.party import Observer, Party, Receive
 from ..protocol.suite import Suite
 from .records import pack_value, unpack_value
 from .transcript import Transcript

@@ -3,17 +3,16 @@
 from bisect import insort
 from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .. import storage, text
+from .. import text
 from ..errors import PeerError, UsageError
 from ..parties.costs import Costs
 from ..parties.events import Digest, Event, Opened, Sink, Started, Transfer, Wire, Worked
 from ..protocol.conversation import Hello
-from ..protocol.messages import decode
+from ..protocol.core.messages import decode
 from .transcript import Transcript
 
 MAX_PARTIES = 32
@@ -148,19 +147,3 @@ class Summary:
 
 def count_values(values: Any) -> int:
     return values.size if isinstance(values, np.ndarray) else len(values) if isinstance(values, list) else 1
-
-
-def inspect(path: storage.PathLike, *, html: storage.PathLike | None = None) -> Summary:
-    """With `html`, also write the page, which is as secret as the transcript."""
-    transcript = Transcript(path)
-    if html is None:
-        return Summary(transcript)
-    from .page import Page
-
-    if Path(html).exists() and Path(html).samefile(path):
-        raise UsageError(f"the page would replace the transcript {path}; give it another name")
-    page = Page()
-    with storage.atomic_write(html, private=transcript.view is not None) as file:
-        summary = Summary(transcript, page)
-        file.write(page.render(summary).encode())
-    return summary

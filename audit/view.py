@@ -13,10 +13,10 @@ from ..parties.events import Drew, Given, Opened, Received, Sent, Transfer
 from ..parties.roles import client_role, server_role
 from ..parties.simulation import Role
 from ..protocol.conversation import Hello, Query, Welcome
+from ..protocol.core.keys import KeyRecord, Keys
+from ..protocol.core.messages import M, decode
 from ..protocol.crypto.entropy import Entropy
-from ..protocol.keys import KeyRecord, Keys
-from ..protocol.messages import M, decode
-from ..protocol.plan import Plan
+from ..protocol.plan.plan import Plan
 from ..protocol.suite import SUITES, Suite, find_suite
 from ..recognition.card import Card
 from .transcript import Transcript

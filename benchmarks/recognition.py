@@ -26,10 +26,10 @@ from skimage.data import astronaut
 from threadpoolctl import threadpool_limits
 
 import deadpan
-from deadpan.recognition.alignment import align
-from deadpan.recognition.detector import find_eyes
-from deadpan.recognition.images import read_image
-from deadpan.recognition.options import FEATURES
+from deadpan.recognition.data.images import read_image
+from deadpan.recognition.faces.alignment import align
+from deadpan.recognition.faces.detector import find_eyes
+from deadpan.recognition.training.options import FEATURES
 
 PIPELINES: dict[str, dict[str, Any]] = {
     "pixels, FLDA, 1-NN": {"features": "pixels", "k": 1},

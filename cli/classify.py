@@ -17,8 +17,8 @@ from .output import say, warn
 if TYPE_CHECKING:
     from ..parties.client import Client
     from ..recognition.card import Card
+    from ..recognition.data.queries import Query
     from ..recognition.model import Model
-    from ..recognition.queries import Query
 
 Line = dict[str, Any]
 Ask = Callable[[Any], Awaitable[Line]]
@@ -57,7 +57,7 @@ def classify(
                 if plot:
                     answers.append((query, line.get("label", line.get("value"))))
         if plot:
-            from ..recognition.plots import plot_answers
+            from ..recognition.training.plots import plot_answers
 
             plot_answers(card, answers, plot)
         return failed
@@ -121,7 +121,7 @@ async def begin(stack: AsyncExitStack, *, model: str | None, suite: str, **given
 
 async def connected(stack: AsyncExitStack, model: "Model | None", *, suite: str, **given: Any) -> "Client":
     from .. import Keys, connect, local
-    from ..protocol.session import SAFE_KEY_BITS
+    from ..protocol.core.keys import SAFE_KEY_BITS
 
     keys = Keys.load(given["key"]) if given["key"] else None
     options: dict[str, Any] = {"suite": suite, "key_bits": given["key_bits"], "keys": keys}

@@ -14,7 +14,7 @@ from .output import warn
 @click.option("--csv", "as_csv", is_flag=True, help="Print only the costs, as CSV.")
 def inspect(transcript: Path, html: Path | None, as_json: bool, as_csv: bool) -> None:
     """Summarise a transcript: who said what, and what it cost."""
-    from ..audit.summary import inspect
+    from ..audit.inspection import inspect
     from ..errors import UsageError
 
     if as_json and as_csv:

@@ -11,8 +11,7 @@ from .output import say
 def keygen(output: Path, key_bits: int) -> None:
     """Make a client's Paillier and DGK keys, to use again with `classify --key`."""
     from ..errors import UsageError
-    from ..protocol.keys import Keys
-    from ..protocol.session import check_key_bits
+    from ..protocol.core.keys import Keys, check_key_bits
 
     check_key_bits(key_bits, exposed=True)
     if output.exists():

@@ -17,7 +17,7 @@ def train(data: str, output: str, **options: Any) -> None:
     With no options, it finds and aligns the faces and builds the most accurate pipeline.
     """
     from ..recognition.model import Model
-    from ..recognition.training import fit
+    from ..recognition.training.training import fit
 
     check_destination(output, "deadpan model", [data])
     examples = read_examples(data, options)

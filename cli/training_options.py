@@ -8,7 +8,7 @@ from .destinations import check_destination
 from .output import warn
 
 if TYPE_CHECKING:
-    from ..recognition.examples import Examples
+    from ..recognition.training.examples import Examples
 
 F = TypeVar("F")
 
@@ -54,7 +54,7 @@ def training_options(command: F) -> F:
 
 
 def read_examples(data: str, options: dict[str, Any]) -> "Examples":
-    from ..recognition.examples import prepare
+    from ..recognition.training.examples import prepare
 
     check_destination(options["contact_sheet"], "image/png", [data])
     examples = prepare(data, **options)

@@ -8,10 +8,10 @@ from itertools import count
 from typing import Any, TypeVar
 
 from ..errors import DeadpanError, LinkError, PeerError, UsageError
+from ..protocol.core.machine import Done, Frame, Machine
+from ..protocol.core.messages import OVERHEAD, Refusal, decode, encode
+from ..protocol.core.party import Party, Receive, Steps
 from ..protocol.crypto.entropy import Entropy
-from ..protocol.machine import Done, Frame, Machine
-from ..protocol.messages import OVERHEAD, Refusal, decode, encode
-from ..protocol.party import Party, Receive, Steps
 from ..transport.host import Host
 from ..transport.link import Link
 from .events import Given, Received, Sent, Sink, Started

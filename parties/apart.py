@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from ..protocol.keys import Keys
+from ..protocol.core.keys import Keys
 from ..protocol.suite import Suite, find_suite
 from ..recognition.model import Model
 from .client import Client

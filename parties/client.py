@@ -11,10 +11,9 @@ from .. import storage
 from ..errors import LinkError, PeerError, UsageError
 from ..protocol import conversation
 from ..protocol.classification import Classification
+from ..protocol.core.keys import DEFAULT_KEY_BITS, Keys
 from ..protocol.crypto.entropy import Entropy
-from ..protocol.keys import Keys
-from ..protocol.session import DEFAULT_KEY_BITS
-from ..protocol.spec import Answer, Spec
+from ..protocol.plan.spec import Answer, Spec
 from ..protocol.suite import Suite, find_suite
 from ..recognition.card import Card
 from ..transport.host import Host

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..recognition.conversion import from_sklearn
+from ..recognition.scikit.conversion import from_sklearn
 from .local import answers
 
 

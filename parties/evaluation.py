@@ -6,12 +6,11 @@ from functools import partial
 from typing import Any
 
 from .. import executors
-from ..protocol.keys import Keys
-from ..protocol.paillier_engine import PaillierEngine
-from ..protocol.session import DEFAULT_KEY_BITS
+from ..protocol.core.keys import DEFAULT_KEY_BITS, Keys
+from ..protocol.paillier.paillier_engine import PaillierEngine
 from ..protocol.suite import Suite, find_suite
-from ..recognition.evaluation import Evaluation, cross_validate
-from ..recognition.examples import Examples, prepare
+from ..recognition.training.evaluation import Evaluation, cross_validate
+from ..recognition.training.examples import Examples, prepare
 from .local import answers
 
 MANY_EXAMPLES = 150

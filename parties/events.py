@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from .. import storage
 from ..errors import PeerError
-from ..protocol.messages import OVERHEAD, Refusal, decode
+from ..protocol.core.messages import OVERHEAD, Refusal, decode
 from ..transport.link import HEADER
 
 

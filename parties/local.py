@@ -9,9 +9,9 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ..errors import DeadpanError
-from ..protocol.keys import Keys
-from ..protocol.plan import Plan
-from ..protocol.spec import Answer
+from ..protocol.core.keys import Keys
+from ..protocol.plan.plan import Plan
+from ..protocol.plan.spec import Answer
 from ..protocol.suite import Suite, find_suite
 from ..recognition.model import Model
 from ..transport.link import Link, Network

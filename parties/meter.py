@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from ..protocol.core.party import Observer
 from ..protocol.crypto.entropy import Entropy
-from ..protocol.party import Observer
 from ..transport.host import Host
 from .events import Drew, Event, Opened, Worked
 

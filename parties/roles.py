@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from numpy.typing import ArrayLike
 
 from ..protocol import conversation
-from ..protocol.keys import Keys
-from ..protocol.party import Party, Steps
-from ..protocol.plan import Plan
-from ..protocol.spec import Answer
+from ..protocol.core.keys import Keys
+from ..protocol.core.party import Party, Steps
+from ..protocol.plan.plan import Plan
+from ..protocol.plan.spec import Answer
 from ..protocol.suite import Suite
 
 

@@ -7,7 +7,7 @@ from .. import storage
 from ..errors import LinkClosed, PeerError
 from ..protocol import conversation
 from ..protocol.crypto.entropy import Entropy
-from ..protocol.plan import Plan
+from ..protocol.plan.plan import Plan
 from ..protocol.suite import SUITES, Suite, find_suite
 from ..recognition.model import Model
 from ..transport.host import Host

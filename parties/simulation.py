@@ -7,8 +7,8 @@ from itertools import combinations
 from typing import Any
 
 from ..errors import DeadpanError, LinkError, UsageError
+from ..protocol.core.party import Party, Steps
 from ..protocol.crypto.entropy import Entropy, Seeded
-from ..protocol.party import Party, Steps
 from ..transport.link import Link, Network
 from ..transport.memory import MemoryNetwork
 from .actor import Actor

@@ -6,9 +6,9 @@ Each figure is an estimate from above, good to a small factor.
 from typing import NamedTuple
 
 from ..errors import PeerError
-from ..protocol.garbled_engine import GarbledEngine
-from ..protocol.ot_engine import OtEngine
-from ..protocol.spec import Pairwise, Spec, Stage, Values, Vote, WeightedMean, class_bits
+from ..protocol.garbled.garbled_engine import GarbledEngine
+from ..protocol.garbled.ot_engine import OtEngine
+from ..protocol.plan.spec import Pairwise, Spec, Stage, Values, Vote, WeightedMean, class_bits
 from ..protocol.suite import Suite
 
 GATE_BYTES = 32

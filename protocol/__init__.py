@@ -1,28 +1,28 @@
 """The protocols, as state machines with no I/O. These are the parts that users build their own from."""
 
 from . import camera
-from .argmin import argmin
-from .blinding import Blinding
-from .clear_engine import ClearEngine
-from .comparison import Comparison
+from .core.machine import Machine
+from .core.messages import Message
+from .core.party import Party, Steps
+from .core.session import Part, Session
 from .crypto.paillier import PaillierBytes
-from .dgk_engine import DgkEngine
-from .engine import AffineEngine, Numbers, SelectionEngine
-from .garbled_engine import GarbledEngine
-from .key_exchange import PaillierKeys
-from .machine import Machine
-from .maps import Additive, Affine, Euclidean, Manhattan
-from .messages import Message
-from .ot_engine import OtEngine
-from .paillier_engine import PaillierEngine
-from .party import Party, Steps
-from .plan import Plan, Table
-from .projection import PackedProjection, Projection, UnpackedProjection
-from .session import Part, Session
-from .spec import Pairwise, Values, Vote, WeightedMean
-from .squared_norm import SquaredNorm
-from .top_k import top_k
-from .vote import majority
+from .garbled.garbled_engine import GarbledEngine
+from .garbled.ot_engine import OtEngine
+from .paillier.blinding import Blinding
+from .paillier.comparison import Comparison
+from .paillier.dgk_engine import DgkEngine
+from .paillier.key_exchange import PaillierKeys
+from .paillier.paillier_engine import PaillierEngine
+from .paillier.projection import PackedProjection, Projection, UnpackedProjection
+from .paillier.squared_norm import SquaredNorm
+from .plan.maps import Additive, Affine, Euclidean, Manhattan
+from .plan.plan import Plan, Table
+from .plan.spec import Pairwise, Values, Vote, WeightedMean
+from .selection.argmin import argmin
+from .selection.clear_engine import ClearEngine
+from .selection.engine import AffineEngine, Numbers, SelectionEngine
+from .selection.top_k import top_k
+from .selection.vote import majority
 
 __all__ = [
     "Additive",

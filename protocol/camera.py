@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 
 from ..errors import PeerError, UsageError
 from . import conversation
+from .core.keys import Keys
+from .core.messages import Message
+from .core.party import Party, Steps
+from .core.session import Session
 from .crypto.paillier import Paillier
-from .key_exchange import PaillierKeys, PaillierPublicKey, paillier_message, paillier_numbers
-from .keys import Keys
-from .messages import Message
-from .paillier_engine import PaillierEngine
-from .party import Party, Steps
-from .plan import Plan
-from .projection import Projection
-from .session import Session
-from .spec import Answer, Spec
+from .paillier.key_exchange import PaillierKeys, PaillierPublicKey, paillier_message, paillier_numbers
+from .paillier.paillier_engine import PaillierEngine
+from .paillier.projection import Projection
+from .plan.plan import Plan
+from .plan.spec import Answer, Spec
 from .suite import Suite, find_suite
 
 

@@ -3,18 +3,20 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .argmin import argmin
-from .engine import Numbers, SelectionEngine
-from .garbled_engine import GarbledEngine, wires
-from .lookup import Lookup
-from .party import Steps
-from .plan import Plan
-from .session import Session
-from .spec import Answer, Pairwise, Spec, Values, Vote, WeightedMean, class_bits
+from .core.party import Steps
+from .core.session import Session
+from .garbled.garbled_engine import GarbledEngine, wires
+from .garbled.lookup import Lookup
+from .garbled.weighted_mean import weighted_mean
+from .paillier.conversion import Conversion
+from .plan.plan import Plan
+from .plan.spec import Answer, Pairwise, Spec, Values, Vote, WeightedMean, class_bits
+from .selection.argmin import argmin
+from .selection.engine import Numbers, SelectionEngine
+from .selection.scores import Shares
+from .selection.top_k import top_k
+from .selection.vote import majority, pairwise_winner
 from .suite import Suite
-from .top_k import top_k
-from .vote import majority, pairwise_winner
-from .weighted_mean import weighted_mean
 
 
 class Classification:
@@ -40,6 +42,8 @@ class Classification:
         norm = spec.needs_norm or (spec.euclidean and engine.keeps_norm)
         held = yield from self.affine.scores(spec, x, plan, norm=norm)
         with self.party.phase("conversion"):
+            if isinstance(engine, GarbledEngine) and not isinstance(held, Shares):
+                held = yield from self.session.part(Conversion).shares(held)
             scores = yield from engine.load(held)
         if spec.table:
             scores = yield from self.session.part(Lookup).run(scores, spec.table, plan and plan.table)

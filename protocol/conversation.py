@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from ..errors import PeerError, UsageError
 from .classification import Classification
-from .keys import Keys
-from .messages import Message
-from .party import Party, Steps
-from .session import Session, check_key_bits
-from .spec import Answer, Spec
+from .core.keys import Keys, check_key_bits
+from .core.messages import Message
+from .core.party import Party, Steps
+from .core.session import Session
+from .plan.spec import Answer, Spec
 from .suite import Suite
 
 VERSION = 1

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..errors import UsageError
-from .dgk_engine import DgkEngine
-from .engine import AffineEngine, SelectionEngine
-from .garbled_engine import GarbledEngine
-from .ot_engine import OtEngine
-from .paillier_engine import PaillierEngine
-from .projection import Projection, UnpackedProjection
-from .session import Part
-from .spec import Spec, WeightedMean
+from .core.session import Part
+from .garbled.garbled_engine import GarbledEngine
+from .garbled.ot_engine import OtEngine
+from .paillier.dgk_engine import DgkEngine
+from .paillier.paillier_engine import PaillierEngine
+from .paillier.projection import Projection, UnpackedProjection
+from .plan.spec import Spec, WeightedMean
+from .selection.engine import AffineEngine, SelectionEngine
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,20 @@ from msgspec import Meta
 from numpy.typing import ArrayLike
 
 from ..errors import UsageError
-from ..protocol.spec import MAX_BITS, MAX_CLASSES, MAX_TARGETS, Answer, Public, Spec, Values, WeightedMean
+from ..protocol.plan.spec import (
+    MAX_BITS,
+    MAX_CLASSES,
+    MAX_TARGETS,
+    Answer,
+    Public,
+    Spec,
+    Values,
+    WeightedMean,
+)
 from ..storage import PathLike
-from .faces import Faces
-from .queries import Encoded, Name, Query, Real, Step
-from .vectors import Vectors
+from .data.queries import Encoded, Name, Query, Real, Step
+from .data.vectors import Vectors
+from .faces.faces import Faces
 
 
 class Target(Public, frozen=True):

@@ -5,8 +5,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .. import storage
-from ..protocol.maps import Secret
-from ..protocol.plan import Plan
+from ..protocol.plan.maps import Secret
+from ..protocol.plan.plan import Plan
 from .card import Card
 
 FORMAT = 1

@@ -8,10 +8,10 @@ from functools import cache, partial
 import numpy as np
 
 from ...errors import UsageError
-from ...protocol.maps import Additive, Affine, Euclidean, Manhattan
-from ...protocol.plan import Plan, Table
-from ...protocol.projection import PackedProjection, Projection, UnpackedProjection
-from ...protocol.spec import Pairwise, Values, Vote, WeightedMean
+from ...protocol.paillier.projection import PackedProjection, Projection, UnpackedProjection
+from ...protocol.plan.maps import Additive, Affine, Euclidean, Manhattan
+from ...protocol.plan.plan import Plan, Table
+from ...protocol.plan.spec import Pairwise, Values, Vote, WeightedMean
 from ...protocol.suite import Suite, find_suite
 from .pair import SecretPair
 from .suite_pair import two_inputs, two_models

@@ -9,13 +9,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
+from ...protocol.core.keys import TOY_KEY_BITS, Keys
 from ...protocol.crypto.ciphertexts import Scheme
 from ...protocol.crypto.dgk import DgkHolder, DgkKey, U
 from ...protocol.crypto.entropy import Seeded
 from ...protocol.crypto.modular import gmp, mpz, running_products
 from ...protocol.crypto.paillier import PaillierHolder, PaillierKey
-from ...protocol.keys import Keys
-from ...protocol.session import TOY_KEY_BITS
 from .findings import Evidence, histogram, tally
 from .pair import SecretPair
 from .runs import connections

@@ -11,7 +11,7 @@ import cloudpickle
 import msgspec
 
 from ...errors import UsageError
-from ...protocol.party import Steps
+from ...protocol.core.party import Steps
 
 Roles = Mapping[str, Callable[[Any], Steps[Any]]]
 

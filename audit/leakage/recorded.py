@@ -10,14 +10,14 @@ from ... import storage
 from ...errors import PeerError, UsageError
 from ...parties.events import Opened, Transfer, Wire, Worked
 from ...protocol.conversation import Query
+from ...protocol.core.keys import MAX_KEY_BITS, TOY_KEY_BITS
+from ...protocol.core.messages import Message, decode
+from ...protocol.core.party import Observer
 from ...protocol.crypto.ciphertexts import Scheme
 from ...protocol.crypto.dgk import Dgk
 from ...protocol.crypto.entropy import Entropy
 from ...protocol.crypto.paillier import Paillier
-from ...protocol.key_exchange import DgkPublicKey, PaillierPublicKey
-from ...protocol.messages import Message, decode
-from ...protocol.party import Observer
-from ...protocol.session import MAX_KEY_BITS, TOY_KEY_BITS
+from ...protocol.paillier.key_exchange import DgkPublicKey, PaillierPublicKey
 from ..transcript import Transcript
 from .findings import Evidence, histogram, tally
 from .repeats import Tokens, repeats

@@ -11,13 +11,13 @@ from typing import Any
 
 from ...errors import UsageError
 from ...parties.events import Happening
+from ...protocol.core.machine import Done, Frame, Machine
+from ...protocol.core.party import Observer, Party, Steps
 from ...protocol.crypto.ciphertexts import Scheme
 from ...protocol.crypto.dgk import DgkHolder
 from ...protocol.crypto.entropy import Seeded
 from ...protocol.crypto.paillier import PaillierHolder
 from ...protocol.crypto.stock import Stock
-from ...protocol.machine import Done, Frame, Machine
-from ...protocol.party import Observer, Party, Steps
 from ..records import pack_value
 from .pair import SecretPair
 from .view import OPENED, Series, View

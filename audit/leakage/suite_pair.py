@@ -8,9 +8,9 @@ import numpy as np
 from ...errors import UsageError
 from ...protocol import conversation
 from ...protocol.classification import Classification
-from ...protocol.party import Party, Steps
-from ...protocol.plan import Plan
-from ...protocol.spec import Spec
+from ...protocol.core.party import Party, Steps
+from ...protocol.plan.plan import Plan
+from ...protocol.plan.spec import Spec
 from ...protocol.suite import Suite, find_suite
 from .nonces import toy_keys
 from .pair import Roles, SecretPair

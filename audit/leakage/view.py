@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from ...protocol.core.machine import Frame
+from ...protocol.core.messages import Message, decode
 from ...protocol.crypto import modular
 from ...protocol.crypto.ciphertexts import Ciphertexts, Scheme
 from ...protocol.crypto.dgk import DgkBytes, DgkHolder, U
 from ...protocol.crypto.modular import gmp, mpz
 from ...protocol.crypto.paillier import Paillier, PaillierBytes, PaillierHolder
-from ...protocol.machine import Frame
-from ...protocol.messages import Message, decode
 
 OPENED = "(opened)"
 SCHEMES = {PaillierBytes: "paillier", DgkBytes: "dgk"}

@@ -3,7 +3,7 @@
 import hmac
 
 from ...errors import PeerError
-from ...protocol.messages import OVERHEAD, Message, decode, encode
+from ...protocol.core.messages import OVERHEAD, Message, decode, encode
 from ...transport.link import Link
 
 

@@ -5,8 +5,7 @@ import os
 from collections.abc import Iterable
 
 from ...errors import LinkClosed, LinkError, UsageError
-from ...protocol.keys import Keys
-from ...protocol.session import check_key_bits
+from ...protocol.core.keys import Keys, check_key_bits
 from ...protocol.suite import Suite
 from ...storage import PathLike
 from ...transport import tls

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from ...errors import UsageError
-from ...protocol.plan import Plan
+from ...protocol.plan.plan import Plan
 from ...protocol.suite import SUITES, Suite
 from ...recognition.model import Model
 from ...storage import PathLike, read_bytes

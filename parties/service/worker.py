@@ -16,7 +16,7 @@ from contextlib import (
 from dataclasses import dataclass
 
 from ...errors import LinkClosed, LinkError, PeerError, UsageError
-from ...protocol.messages import Refusal, encode
+from ...protocol.core.messages import Refusal, encode
 from ...transport import tcp, tls
 from ..events import Sink
 from ..server import Gate, Server

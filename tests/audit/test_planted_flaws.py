@@ -10,7 +10,7 @@ from deadpan.audit.flaws import FLAWS
 from deadpan.audit.leakage.runs import connections
 from deadpan.protocol import Blinding, Comparison, DgkEngine, PaillierEngine
 from deadpan.protocol.crypto.stock import Stock
-from deadpan.protocol.key_exchange import DgkKeys, PaillierKeys
+from deadpan.protocol.paillier.key_exchange import DgkKeys, PaillierKeys
 
 NEAREST, TIES, VALUES = "nearest neighbour: tied", "least score: tied", "values: extreme"
 PLANTED = [

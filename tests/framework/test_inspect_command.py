@@ -15,7 +15,7 @@ import deadpan
 from deadpan import Recording, Sent, Worked
 from deadpan.audit.timeline import Timeline
 from deadpan.parties.events import Started
-from deadpan.protocol.messages import encode
+from deadpan.protocol.core.messages import encode
 
 HOSTILE = "<img src=x onerror=alert(1)>\x1b[31m&amp;"
 

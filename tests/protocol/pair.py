@@ -4,8 +4,8 @@ from functools import cache
 
 from deadpan import Keys, LoopbackNetwork, MemoryNetwork, simulate
 from deadpan.protocol import Party, Session
+from deadpan.protocol.core.machine import Done, Frame, Machine
 from deadpan.protocol.crypto.entropy import Seeded
-from deadpan.protocol.machine import Done, Frame, Machine
 
 
 @cache

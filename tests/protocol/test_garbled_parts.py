@@ -9,17 +9,18 @@ from nacl.bindings import crypto_core_ed25519_add
 from pair import exchange, machines, play
 
 from deadpan import MemoryNetwork, Opened, PeerError, Sent, local
-from deadpan.protocol import Affine, Euclidean, GarbledEngine, Pairwise, Plan, Session, Table, circuits
-from deadpan.protocol.base_ot import BaseOt, ChooserPoints, SenderPoint
-from deadpan.protocol.conversion import Conversion
+from deadpan.protocol import Affine, Euclidean, GarbledEngine, Pairwise, Plan, Session, Table
+from deadpan.protocol.core.messages import encode
 from deadpan.protocol.crypto import labels, subspace
-from deadpan.protocol.garbled_engine import numbers, wires
-from deadpan.protocol.gilboa import Gilboa
-from deadpan.protocol.lookup import Lookup
-from deadpan.protocol.messages import encode
-from deadpan.protocol.ot_extension import OtExtension
-from deadpan.protocol.scores import Encrypted
-from deadpan.protocol.spec import Stage, TableShape
+from deadpan.protocol.garbled import circuits
+from deadpan.protocol.garbled.base_ot import BaseOt, ChooserPoints, SenderPoint
+from deadpan.protocol.garbled.garbled_engine import numbers, wires
+from deadpan.protocol.garbled.gilboa import Gilboa
+from deadpan.protocol.garbled.lookup import Lookup
+from deadpan.protocol.garbled.ot_extension import OtExtension
+from deadpan.protocol.paillier.conversion import Conversion
+from deadpan.protocol.plan.spec import Stage, TableShape
+from deadpan.protocol.selection.scores import Encrypted
 from deadpan.strategies import between
 
 FEW = settings(max_examples=5)

@@ -22,21 +22,21 @@ from deadpan.protocol import (
     Vote,
     conversation,
 )
-from deadpan.protocol.base_ot import POINT, ChooserPoints
+from deadpan.protocol.core.machine import Machine
+from deadpan.protocol.core.messages import decode, encode
+from deadpan.protocol.core.session import Part, Session
+from deadpan.protocol.core.stream import FRAME, Stream
 from deadpan.protocol.crypto import labels, subspace, words
 from deadpan.protocol.crypto.dgk import DgkHolder
 from deadpan.protocol.crypto.entropy import KAPPA, Seeded
-from deadpan.protocol.dgk_engine import KEY_BITS
-from deadpan.protocol.garbled_engine import by_number
-from deadpan.protocol.garbling import Decoding, Tables
-from deadpan.protocol.gilboa import Gilboa
-from deadpan.protocol.lookup import Entries, Lookup
-from deadpan.protocol.machine import Machine
-from deadpan.protocol.messages import decode, encode
-from deadpan.protocol.ot_extension import Choices, HashKey, OtExtension
-from deadpan.protocol.session import Part, Session
-from deadpan.protocol.spec import Stage, TableShape
-from deadpan.protocol.stream import FRAME, Stream
+from deadpan.protocol.garbled.base_ot import POINT, ChooserPoints
+from deadpan.protocol.garbled.garbled_engine import by_number
+from deadpan.protocol.garbled.garbling import Decoding, Tables
+from deadpan.protocol.garbled.gilboa import Gilboa
+from deadpan.protocol.garbled.lookup import Entries, Lookup
+from deadpan.protocol.garbled.ot_extension import Choices, HashKey, OtExtension
+from deadpan.protocol.paillier.dgk_engine import KEY_BITS
+from deadpan.protocol.plan.spec import Stage, TableShape
 from deadpan.protocol.suite import SUITES
 
 

@@ -12,8 +12,8 @@ from pair import alone, play
 
 from deadpan import Costs, UsageError
 from deadpan.protocol import ClearEngine, DgkEngine, GarbledEngine, argmin, majority, top_k
-from deadpan.protocol.top_k import network
-from deadpan.protocol.vote import pairwise_winner
+from deadpan.protocol.selection.top_k import network
+from deadpan.protocol.selection.vote import pairwise_winner
 from deadpan.strategies import vectors
 
 engines = pytest.mark.parametrize("engine", [ClearEngine, DgkEngine, GarbledEngine])

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 
 import deadpan
-from deadpan.recognition import evaluation
-from deadpan.recognition.examples import prepare
-from deadpan.recognition.folds import split
+from deadpan.recognition.training import evaluation
+from deadpan.recognition.training.examples import prepare
+from deadpan.recognition.training.folds import split
 
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.choice(3, 150, p=[0.5, 0.3, 0.2])

@@ -8,7 +8,7 @@ from PIL import Image
 import deadpan
 from deadpan import UsageError, read_dataset
 from deadpan.cli import main
-from deadpan.recognition.tables import read_table
+from deadpan.recognition.data.tables import read_table
 
 TABLE = "width,depth,label\n1.5,-2.25,a\n1200.5,4,b\n"
 

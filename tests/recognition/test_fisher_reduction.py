@@ -5,8 +5,8 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
 
-from deadpan.recognition import reduction
-from deadpan.recognition.reduction import Spectrum, flda, pca
+from deadpan.recognition.training import reduction
+from deadpan.recognition.training.reduction import Spectrum, flda, pca
 
 
 def blobs(count, width, classes=4):

@@ -10,10 +10,10 @@ from skimage import data as samples
 
 import deadpan
 from deadpan import UsageError
-from deadpan.recognition.alignment import align
-from deadpan.recognition.detector import find_eyes
-from deadpan.recognition.images import read_image
-from deadpan.recognition.plots import plot_answers
+from deadpan.recognition.data.images import read_image
+from deadpan.recognition.faces.alignment import align
+from deadpan.recognition.faces.detector import find_eyes
+from deadpan.recognition.training.plots import plot_answers
 
 FACES = deadpan.synthetic_faces(8, 2)
 FACE = FACES.inputs[0]

@@ -8,10 +8,10 @@ from sklearn.svm import SVC, SVR
 
 import deadpan
 from deadpan import UsageError, storage
-from deadpan.recognition import intersection
 from deadpan.recognition.card import Card
-from deadpan.recognition.examples import prepare
-from deadpan.recognition.training import CLASSIFIERS, fit
+from deadpan.recognition.training import intersection
+from deadpan.recognition.training.examples import prepare
+from deadpan.recognition.training.training import CLASSIFIERS, fit
 
 SMALL = {"size": 40, "align": "none"}
 FACES, UNSEEN = (deadpan.synthetic_faces(n, 3, size=40, seed=n) for n in (14, 8))

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 import deadpan
-from deadpan.recognition.features import Lbp, Pixels, Pmh, Qlzm, SoftPmh
-from deadpan.recognition.zernike import indices, local_moment_count
+from deadpan.recognition.faces.features import Lbp, Pixels, Pmh, Qlzm, SoftPmh
+from deadpan.recognition.faces.zernike import indices, local_moment_count
 
 FACE = deadpan.synthetic_faces(1, 2, size=40).inputs[0][:, 3:]
 

@@ -41,8 +41,8 @@ with atheris.instrument_imports(include=["deadpan"]) if __name__ == "__main__" e
     from deadpan.parties.service.identity import Identity
     from deadpan.parties.workload import workload
     from deadpan.protocol.conversation import Welcome
+    from deadpan.protocol.core.messages import Message, Refusal, decode, encode
     from deadpan.protocol.crypto.entropy import Seeded
-    from deadpan.protocol.messages import Message, Refusal, decode, encode
     from deadpan.protocol.suite import SUITES
     from deadpan.recognition.card import Card
     from deadpan.transport import tcp

@@ -12,9 +12,9 @@ import psutil
 from deadpan import connect
 from deadpan.parties.service import admission
 from deadpan.parties.service.address import Address
-from deadpan.protocol.maps import Euclidean
-from deadpan.protocol.plan import Plan
-from deadpan.protocol.spec import Vote
+from deadpan.protocol.plan.maps import Euclidean
+from deadpan.protocol.plan.plan import Plan
+from deadpan.protocol.plan.spec import Vote
 from deadpan.transport import tls
 from deadpan.transport.tcp import TcpLink
 

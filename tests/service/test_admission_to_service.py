@@ -13,7 +13,7 @@ from deadpan.parties.service import admission, worker
 from deadpan.parties.service.address import Address
 from deadpan.parties.service.identity import Identity
 from deadpan.protocol.conversation import VERSION, Hello, Welcome
-from deadpan.protocol.messages import decode, encode
+from deadpan.protocol.core.messages import decode, encode
 from deadpan.transport import tls
 
 TOKEN, PIN = "0123456789abcdef" * 2, "ab" * 32

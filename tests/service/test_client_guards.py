@@ -22,12 +22,12 @@ from deadpan import (
 )
 from deadpan.parties.workload import check_workload, workload
 from deadpan.protocol.conversation import VERSION, Welcome
-from deadpan.protocol.maps import Euclidean
-from deadpan.protocol.messages import encode
-from deadpan.protocol.plan import Plan
-from deadpan.protocol.spec import Code, Spec, Stage, TableShape, Values, Vote, WeightedMean
+from deadpan.protocol.core.messages import encode
+from deadpan.protocol.plan.maps import Euclidean
+from deadpan.protocol.plan.plan import Plan
+from deadpan.protocol.plan.spec import Code, Spec, Stage, TableShape, Values, Vote, WeightedMean
+from deadpan.protocol.selection.top_k import network
 from deadpan.protocol.suite import SUITES
-from deadpan.protocol.top_k import network
 from deadpan.strategies import KINDS, inputs, plans
 
 PIXELS, MILLION = Code(8100, 256), 1 << 20

@@ -25,8 +25,8 @@ from deadpan import Limits, LinkError, PeerError, Suite, Transcript, connect, se
 from deadpan.cli import main
 from deadpan.parties.service import process
 from deadpan.parties.service.address import Address
-from deadpan.protocol.garbled_engine import GarbledEngine
-from deadpan.protocol.ot_engine import OtEngine
+from deadpan.protocol.garbled.garbled_engine import GarbledEngine
+from deadpan.protocol.garbled.ot_engine import OtEngine
 from deadpan.transport import tcp
 
 

@@ -1,0 +1,119 @@
+"""A client's private keys, and their file."""
+
+import base64
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import msgspec
+
+from ... import storage
+from ...errors import UsageError
+from ..crypto.dgk import DgkKey, subgroup_bits
+from ..crypto.entropy import Entropy
+from ..crypto.modular import gmp
+from ..crypto.paillier import PaillierKey
+
+FORMAT = 1
+MAX_FILE_BYTES = 1 << 16
+
+DEFAULT_KEY_BITS = 3072
+SAFE_KEY_BITS = 2048
+TOY_KEY_BITS = 256
+MAX_KEY_BITS = 4096
+
+
+def check_key_bits(bits: int, *, exposed: bool) -> None:
+    least = SAFE_KEY_BITS if exposed else TOY_KEY_BITS
+    if not least <= bits <= MAX_KEY_BITS or bits % 64:
+        where = "outside a simulation" if exposed else "here"
+        raise UsageError(
+            f"a {bits}-bit key is refused {where}: use a multiple of 64, {least} to {MAX_KEY_BITS}"
+        )
+
+
+class KeyRecord(msgspec.Struct, forbid_unknown_fields=True):
+    """Big-endian integers: Paillier's p, q and hⁿ (empty if there is none); DGK's p, q, v_p, v_q, g and h."""
+
+    paillier: tuple[bytes, bytes, bytes]
+    dgk: tuple[bytes, bytes, bytes, bytes, bytes, bytes]
+
+    def __repr__(self) -> str:
+        return "<KeyRecord>"
+
+
+class _PheutilPublic(msgspec.Struct):
+    n: str
+
+
+class _Pheutil(msgspec.Struct):
+    p: str
+    q: str
+    pub: _PheutilPublic
+
+
+@dataclass(frozen=True)
+class Keys:
+    paillier: PaillierKey
+    dgk: DgkKey
+
+    @classmethod
+    def generate(cls, bits: int = DEFAULT_KEY_BITS, entropy: Entropy | None = None) -> "Keys":
+        check_key_bits(bits, exposed=False)
+        entropy = entropy or Entropy()
+        return cls(PaillierKey.generate(bits, entropy), DgkKey.generate(bits, entropy))
+
+    @property
+    def bits(self) -> int:
+        return self.paillier.n.bit_length()
+
+    def save(self, path: storage.PathLike) -> None:
+        storage.save(path, "key", FORMAT, self.to_record())
+
+    @classmethod
+    def load(cls, path: storage.PathLike) -> "Keys":
+        """A file from `save`, or a private key from `pheutil genpkey`, to which a new DGK key is added."""
+        data = storage.read_bytes(path, MAX_FILE_BYTES)
+        if data.lstrip().startswith(b"{"):
+            paillier = _checked_paillier(path, *_pheutil_primes(path, data), 0)
+            return cls(paillier, DgkKey.generate(paillier.n.bit_length(), Entropy()))
+        return cls.from_record(storage.load(path, "key", FORMAT, KeyRecord), path)
+
+    @classmethod
+    def from_record(cls, stored: KeyRecord, path: storage.PathLike) -> "Keys":
+        paillier = _checked_paillier(path, *map(int.from_bytes, stored.paillier))
+        dgk, bits = DgkKey(*map(int.from_bytes, stored.dgk)), paillier.n.bit_length()
+        sizes = dgk.n.bit_length(), dgk.v_p.bit_length(), dgk.v_q.bit_length()
+        if sizes != (bits, subgroup_bits(bits), subgroup_bits(bits)) or not dgk.is_sound():
+            raise UsageError(f"{path} is damaged: its DGK key is not valid")
+        return cls(paillier, dgk)
+
+    def to_record(self) -> KeyRecord:
+        def as_bytes(*numbers: int) -> Any:
+            return tuple(x.to_bytes(-(-x.bit_length() // 8)) for x in numbers)
+
+        private = self.paillier.private
+        return KeyRecord(
+            as_bytes(private.p, private.q, self.paillier.nonce_base or 0), as_bytes(*astuple(self.dgk))
+        )
+
+
+def _pheutil_primes(path: storage.PathLike, data: bytes) -> tuple[int, int]:
+    try:
+        key = msgspec.json.decode(data, type=_Pheutil)
+        p, q, n = (int.from_bytes(base64.urlsafe_b64decode(x + "==")) for x in (key.p, key.q, key.pub.n))
+    except (ValueError, RecursionError):
+        raise UsageError(f"{path} is not a private key from deadpan or pheutil") from None
+    if p * q != n:
+        raise UsageError(f"{path} holds the wrong private key for its public key")
+    return p, q
+
+
+def _checked_paillier(path: storage.PathLike, p: int, q: int, nonce_base: int) -> PaillierKey:
+    n, order = p * q, (p - 1) * (q - 1)
+    check_key_bits(n.bit_length(), exposed=False)
+    primes = p != q and gmp.is_prime(p) and gmp.is_prime(q) and gmp.gcd(n, order) == 1
+    if not primes or (
+        nonce_base and not (1 < nonce_base < n * n and gmp.powmod(nonce_base, order, n * n) == 1)
+    ):
+        raise UsageError(f"{path} is damaged: its Paillier key is not valid")
+    return PaillierKey.from_primes(p, q, nonce_base or None)

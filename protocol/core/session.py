@@ -1,0 +1,70 @@
+"""One end of a two-party connection, and the parts that live as long as it does."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from .keys import DEFAULT_KEY_BITS, Keys, check_key_bits
+from .messages import M, Message
+from .party import Party, Steps
+
+P = TypeVar("P", bound="Part")
+
+
+class Session:
+    """The *client* side holds the keys and gets the answer; the *server* side holds the model.
+
+    Both ask for the same parts in the same order, then run `setup`. `substitutes` swaps a part for a
+    subclass of it wherever it is used. Without `keys`, the client makes new ones for this connection.
+    """
+
+    def __init__(
+        self,
+        party: Party,
+        *,
+        peer: str | None = None,
+        serving: bool | None = None,
+        keys: Keys | None = None,
+        key_bits: int = DEFAULT_KEY_BITS,
+        substitutes: "Mapping[type[Part], type[Part]] | None" = None,
+    ) -> None:
+        self.party, self.keys = party, keys
+        self.serving = party.name == "server" if serving is None else serving
+        self.peer = peer or ("client" if self.serving else "server")
+        self.key_bits = keys.bits if keys else key_bits
+        check_key_bits(self.key_bits, exposed=party.exposed)
+        self._substitutes = substitutes or {}
+        self._parts: dict[type[Part], Part] = {}
+        self._unready: list[Part] = []
+
+    def part(self, kind: type[P]) -> P:
+        if kind not in self._parts:
+            self._parts[kind] = self._substitutes.get(kind, kind)(self)
+            self._unready.append(self._parts[kind])
+        return self._parts[kind]  # pyright: ignore[reportReturnType]
+
+    def setup(self) -> Steps[None]:
+        parts, self._unready = self._unready, []
+        with self.party.phase("setup"):
+            yield from self.party.together(self.peer, [part.setup() for part in parts])
+
+
+class Part:
+    """A subprotocol or an engine. It asks for the parts that it builds on in `__init__`."""
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.party, self.serving = session, session.party, session.serving
+
+    def setup(self) -> Steps[None]:
+        """Runs once a connection, in step with the other parts' set-up, so it cannot rely on theirs."""
+        yield from ()
+
+    def send(self, message: Message) -> Steps[None]:
+        return self.party.send(self.session.peer, message)
+
+    def receive(self, kind: type[M], size: int = 0) -> Steps[M]:
+        return self.party.receive(self.session.peer, kind, size)
+
+
+def batches(count: int, size: int) -> list[slice]:
+    """Long vectors travel in pieces, so that frames stay small and the two parties overlap."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

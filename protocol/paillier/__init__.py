@@ -1,0 +1,1 @@
+"""The paper's subprotocols, under Paillier and DGK."""

@@ -1,0 +1,1 @@
+"""A model as integers, its public spec, and its evaluation in the clear."""

@@ -1,0 +1,57 @@
+"""What a client makes of its inputs."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+
+from ...errors import UsageError
+from ...protocol.plan.spec import MAX_LEVELS
+
+Levels = Annotated[int, Meta(ge=2, le=MAX_LEVELS)]
+Name = Annotated[str, Meta(min_length=1, max_length=200)]
+Real = Annotated[float, Meta(ge=-1e100, le=1e100)]
+Step = Annotated[float, Meta(ge=1e-100, le=1e100)]
+
+
+@dataclass(frozen=True)
+class Encoded:
+    vector: np.ndarray = field(repr=False)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Query:
+    """One question from an input. It has a `vector` or an `error`.
+
+    `place` is empty for a whole image. It holds `row` (from 1) for a table, and for a window `frames`
+    (the first and last, from 0) and, in a video, `time` (of the first, in seconds).
+    """
+
+    name: str
+    vector: np.ndarray | None = field(default=None, repr=False)
+    note: str = ""
+    error: str = ""
+    place: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        """The name and the place, for people."""
+        if "frames" in self.place:
+            return "{}, frames {}-{}".format(self.name, *self.place["frames"])
+        return f"{self.name}, row {self.place['row']}" if self.place else self.name
+
+    def named(self, error: str) -> str:
+        """The error, after the title unless it names the input already."""
+        return error if self.name in error else f"{self.title}: {error}"
+
+
+def narrow(values: np.ndarray) -> np.ndarray:
+    """Rounded, in the smallest integer type that holds them."""
+    whole = np.rint(values) if values.dtype.kind == "f" else values
+    least, greatest = int(whole.min()), int(whole.max())
+    if max(-least, greatest) >= 1 << 62:
+        raise UsageError("the model's numbers do not fit 64 bits; lower --scale")
+    unsigned = least >= 0 and greatest < 1 << 32
+    return whole.astype(np.min_scalar_type(greatest if unsigned else min(least, -greatest - 1)))

@@ -1,0 +1,178 @@
+"""What is measured on a face. The settings travel in the model's card, so each is bounded."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import ArrayLike
+
+from ...errors import UsageError
+from ...protocol.plan.spec import Public
+from .alignment import EYES
+from .pooling import cell_count, pool, unit_rows
+from .zernike import local_moment_count, local_responses
+
+Grid = Annotated[int, Meta(ge=1, le=32)]
+Block = Annotated[int, Meta(ge=2, le=31)]
+Order = Annotated[int, Meta(ge=1, le=4)]
+Bins = Annotated[int, Meta(ge=2, le=64)]
+Size = tuple[int, int]
+
+
+class Pixels(Public, frozen=True, tag="pixels"):
+    def length(self, size: Size) -> int:
+        return size[0] * size[1]
+
+    def describe(self, faces: Iterable[np.ndarray]) -> np.ndarray:
+        """Values from 0 to 1, for one face or for the frames of a window together."""
+        return _mean(face / 255 for face in faces).ravel()
+
+
+class Histograms(Public, frozen=True):
+    """Rows of unit length, which a window of frames adds up and scales to unit length again."""
+
+    grid: Grid
+
+    def measure(self, face: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def describe(self, faces: Iterable[np.ndarray]) -> np.ndarray:
+        return unit_rows(_mean(map(self.measure, faces))).ravel()
+
+    def _check(self, size: Size, codes: int) -> None:
+        if codes < self.grid:
+            raise UsageError(
+                f"a grid of {self.grid} is finer than a {size[0]}x{size[1]} image allows "
+                f"({max(codes, 0)} codes a side); lower --grid or --block, or raise --size"
+            )
+
+
+class Qlzm(Histograms, frozen=True, tag="qlzm"):
+    """H-QLZM, or H-NO-QLZM without `overlap`: histograms of the signs of local Zernike moments."""
+
+    block: Block
+    order: Order = 2
+    overlap: bool = True
+
+    def length(self, size: Size) -> int:
+        self._check(size, min(size) - self.block if self.overlap else min(size) // self.block)
+        return cell_count(self.grid) * 4 ** local_moment_count(self.order)
+
+    def measure(self, face: np.ndarray) -> np.ndarray:
+        codes = qlzm_codes(face, self.block, self.order, overlap=self.overlap)
+        return pool(codes, 4 ** local_moment_count(self.order), self.grid)
+
+
+class Pmh(Histograms, frozen=True, tag="pmh"):
+    """PMH-LZM: for each local moment, histograms of its phase weighted by its magnitude."""
+
+    block: Block
+    order: Order = 2
+    bins: Bins = 18
+
+    def length(self, size: Size) -> int:
+        self._check(size, min(size) - self.block)
+        return local_moment_count(self.order) * cell_count(self.grid) * self.bins
+
+    def measure(self, face: np.ndarray) -> np.ndarray:
+        moments = _polar(local_responses(face, self.order, self.block).astype(float), self.bins)
+        return np.concatenate(
+            [pool(phase.astype(int), self.bins, self.grid, size) for phase, size in moments]
+        )
+
+
+class Lbp(Histograms, frozen=True, tag="lbp"):
+    """The paper's baseline: 59-bin uniform local binary patterns in disjoint cells."""
+
+    def length(self, size: Size) -> int:
+        self._check(size, min(size))
+        return self.grid**2 * 59
+
+    def measure(self, face: np.ndarray) -> np.ndarray:
+        from skimage.feature import local_binary_pattern
+
+        codes = local_binary_pattern(face.copy(), 8, 1, "nri_uniform").astype(int)
+        return pool(codes, 59, self.grid, sigma=np.inf)[: self.grid**2]
+
+
+class SoftPmh(Histograms, frozen=True, tag="soft-pmh"):
+    """PMH-LZM made smooth: a fine gradient and both order-2 moments of a coarser block.
+
+    Votes are shared between neighbouring bins and cells, so a small misalignment changes little. Cells
+    keep their contrast relative to each other, under a cube root. An expression is the same in a mirror,
+    so each cell is added to its twin and half the grid is kept: for a linear classifier that equals
+    training on mirrored copies, and it halves the client's input.
+    """
+
+    block: Block
+    bins: Bins = 16
+
+    def length(self, size: Size) -> int:
+        self._check(size, min(size) - max(self.block, 3))
+        return 3 * self.grid * -(-self.grid // 2) * self.bins
+
+    def describe(self, faces: Iterable[np.ndarray]) -> np.ndarray:
+        values = super().describe(faces)
+        return np.minimum(values * np.sqrt(len(values) / 3) / 2.25, 1)  # few pass 2.25 times the RMS
+
+    def measure(self, face: np.ndarray) -> np.ndarray:
+        return unit_rows(self._left_half(face) + self._left_half(face[:, ::-1]))
+
+    def stretched(self, vectors: np.ndarray) -> np.ndarray:
+        """To first order, the vectors of the same faces made longer below the eyes, then of them shorter."""
+        cells = vectors.reshape(len(vectors), 3, self.grid, -1).astype(np.float32)
+        below_eyes = np.arange(self.grid)[:, None] + 0.5 - EYES[0, 1] * self.grid
+        change = 0.12 * below_eyes.astype(np.float32) * np.gradient(cells, axis=2)
+        return np.concatenate([cells - change, cells + change]).reshape(2 * len(vectors), -1)
+
+    def _left_half(self, face: np.ndarray) -> np.ndarray:
+        rows = []
+        for order, block in (1, 3), (2, self.block):
+            responses = local_responses(face, order, block)
+            down, across = _bells(len(responses), self.grid), _bells(responses.shape[2], self.grid)
+            across = across[: -(-self.grid // 2)]
+            across = across[:, across.any(axis=0)]
+            for phase, size in _polar(responses[..., : across.shape[1]], self.bins):
+                # One spare bin takes the votes that wrap round.
+                whole = np.floor(phase)
+                places = np.arange(phase.size).reshape(phase.shape) * (self.bins + 1) + whole.astype(int)
+                votes, upper = np.zeros(phase.size * (self.bins + 1), np.float32), size * (phase - whole)
+                votes[places], votes[places + 1] = size - upper, upper
+                cells = across @ (down @ votes.reshape(len(phase), -1)).reshape(self.grid, -1, self.bins + 1)
+                cells[..., 0] += cells[..., -1]
+                rows.append(np.cbrt(cells[..., :-1]).ravel())
+        return unit_rows(np.array(rows))
+
+
+Features = Pixels | Qlzm | Pmh | Lbp | SoftPmh
+
+
+def qlzm_codes(face: ArrayLike, block: int = 7, order: int = 2, *, overlap: bool = True) -> np.ndarray:
+    """The code image of 8-bit pixels: bit i of a code says that its block's response i is positive."""
+    positive = local_responses(np.asarray(face), order, block, overlap=overlap) > 0
+    return np.einsum("rbc,b->rc", positive, 1 << np.arange(positive.shape[1]))
+
+
+def _polar(responses: np.ndarray, bins: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each moment's phase, from 0 to just under `bins`, and its magnitude."""
+    for part in range(0, responses.shape[1], 2):
+        real, imaginary = responses[:, part], responses[:, part + 1]
+        turns = np.arctan2(imaginary, real) / (2 * np.pi)
+        turns += turns < 0
+        yield np.minimum(turns * bins, bins - 1e-3), np.sqrt(real**2 + imaginary**2)
+
+
+@lru_cache(16)
+def _bells(codes: int, grid: int) -> np.ndarray:
+    """A Gaussian window along one axis for each cell, cut off at three deviations."""
+    deviations = ((np.arange(codes) + 0.5) * grid / codes - np.arange(grid)[:, None] - 0.5) / 0.45
+    return (np.exp(-0.5 * deviations**2) * (abs(deviations) < 3)).astype(np.float32)
+
+
+def _mean(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    total, count = np.zeros(()), 0
+    for array in arrays:
+        total, count = total + array, count + 1
+    return total / count

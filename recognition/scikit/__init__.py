@@ -1,0 +1,1 @@
+"""Conversion from scikit-learn, and transformers for it."""

@@ -1,0 +1,1 @@
+"""Reductions, classifiers, rounding to integers, and evaluation."""

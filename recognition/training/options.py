@@ -1,0 +1,149 @@
+"""The settings of `train` and `evaluate`, named as on the command line, and their defaults."""
+
+import re
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+from msgspec.structs import replace
+
+from ...errors import UsageError
+from ...protocol.plan.spec import MAX_NEIGHBOURS, Public
+from ..data.queries import Levels, Real
+from ..faces.faces import Faces, Side, Window
+from ..faces.features import Bins, Block, Features, Grid, Lbp, Order, Pixels, Pmh, Qlzm, SoftPmh
+
+T = TypeVar("T")
+Positive = Annotated[float, Meta(gt=0, le=1e15)]
+REGRESSORS = ("knn-regression", "hi-svr")
+FEATURES: dict[str, Features] = {
+    "soft-pmh": SoftPmh(grid=12, block=7),
+    "pixels": Pixels(),
+    "qlzm": Qlzm(grid=7, block=7),
+    "qlzm-no": Qlzm(grid=9, block=5, overlap=False),
+    "pmh": Pmh(grid=5, block=5),
+    "lbp": Lbp(grid=10),
+}
+
+
+class Options(Public, frozen=True):
+    """None means the default, which `settled` fills in unless it depends on the training rows."""
+
+    features: Literal["soft-pmh", "pixels", "qlzm", "qlzm-no", "pmh", "lbp", "vectors"] | None = None
+    reduce: Literal["flda", "pca", "none"] | None = None
+    classifier: (
+        Literal["logistic", "knn", "nearest-mean", "linear-svm", "rbf-svm", "knn-regression", "hi-svr"] | None
+    ) = None
+    k: Annotated[int, Meta(ge=1)] | None = None
+    metric: Literal["l1", "l2"] | None = None
+    threshold: Annotated[float, Meta(ge=0, le=1e15)] | None = None
+    cost: Positive | None = None
+    components: Annotated[int, Meta(ge=1)] | None = None
+    shrinkage: Annotated[float, Meta(ge=0, lt=1)] | Literal["auto"] | None = None
+    scale: Positive | None = None
+    levels: Levels | None = None
+    size: tuple[Side, Side] | None = None
+    align: Literal["auto", "none"] = "auto"
+    grid: Grid | None = None
+    block: Block | None = None
+    order: Order | None = None
+    bins: Bins | None = None
+    window: Window = 25
+    range: tuple[Real, Real] | None = None
+    rescale: bool | None = None
+    target: tuple[str, ...] = ()
+
+    @staticmethod
+    def parse(given: dict[str, Any]) -> "Options":
+        values = {name: np.asarray(v).tolist() for name, v in given.items() if v is not None}
+        for name, separator in ("size", "[xX×]"), ("range", ":"), ("target", ","):
+            if isinstance(values.get(name), str):
+                values[name] = re.split(separator, values[name])
+        if re.fullmatch(r"\[?'?\d+'?\]?", str(values.get("size"))):
+            values["size"] = np.ravel(values["size"]).tolist() * 2
+        try:
+            return msgspec.convert(values, Options, strict=False)
+        except msgspec.ValidationError as error:
+            problem, _, name = str(error).partition(" - at `$.")
+            name = re.split(r"\W", name)[0]
+            raise UsageError(
+                f"bad {name} {given[name]!r}: {problem}" if name else f"bad option: {problem}"
+            ) from None
+
+    @property
+    def regression(self) -> bool:
+        return self.classifier in REGRESSORS
+
+    def settled(self, *, vectors: bool, labelled: bool) -> "Options":
+        """The defaults filled in, for inputs that are vectors or pictures, with class labels or without."""
+        features = self.features or ("vectors" if vectors else "soft-pmh")
+        if self.k or self.metric or self.threshold is not None:
+            classifier = self.classifier or ("knn" if labelled else "knn-regression")
+        else:
+            classifier = self.classifier or ("logistic" if labelled else "hi-svr")
+        reducible = classifier in ("logistic", "knn", "nearest-mean") and self.metric != "l1"
+        reduce = self.reduce or (
+            "flda" if reducible or self.shrinkage is not None else "pca" if self.components else "none"
+        )
+        neighbours = classifier.startswith("knn")
+        histograms = features not in ("pixels", "vectors")
+        metric = self.metric or ("l1" if neighbours and histograms and reduce == "none" else "l2")
+        # A thermometer code costs a bit for each level.
+        thermometer = metric == "l1" or (classifier == "hi-svr" and reduce == "none")
+        usual_levels = {"vectors": (4096, 128), "pixels": (256, 16)}.get(features, (32, 16))[thermometer]
+        settled = replace(
+            self,
+            features=features,
+            classifier=classifier,
+            reduce=reduce,
+            metric=metric,
+            levels=self.levels or usual_levels,
+            # Pixels take the first paper's settings.
+            shrinkage=(0 if features == "pixels" else "auto") if self.shrinkage is None else self.shrinkage,
+            scale=self.scale or (1000 if features == "pixels" and neighbours else None),
+            rescale=(reduce == "flda" or not neighbours) if self.rescale is None else self.rescale,
+        )
+        for conflict, message in (
+            ((self.k or self.metric) and not neighbours, f"-k and --metric are for kNN, not {classifier}"),
+            (metric == "l1" and reduce != "none", "the L1 metric needs --reduce none"),
+            (self.threshold is not None and classifier != "knn", "--threshold needs --classifier knn"),
+            (self.components and reduce == "none", "--components needs --reduce flda or pca"),
+            (self.shrinkage is not None and reduce != "flda", "--shrinkage needs --reduce flda"),
+            (self.range and features != "vectors", "--range needs --features vectors"),
+            (self.range and self.range[0] >= self.range[1], "--range is LOW:HIGH, with LOW below HIGH"),
+            (
+                not labelled and not settled.regression,
+                f"{classifier} needs class labels, not numeric targets",
+            ),
+        ):
+            if conflict:
+                raise UsageError(message)
+        return settled
+
+    def neighbours(self, gallery: int) -> int:
+        k = self.k or min(gallery, 25 if self.regression else 5 if self.threshold is None else 1)
+        if k > min(gallery, MAX_NEIGHBOURS):
+            limit = f"the gallery's size, {gallery}" if k > gallery else f"the limit, {MAX_NEIGHBOURS}"
+            raise UsageError(f"k = {k} is above {limit}")
+        return k
+
+    def faces(self) -> Faces:
+        assert self.features and self.levels
+        features = FEATURES[self.features]
+        given = {name: value for name in ("grid", "block", "order", "bins") if (value := getattr(self, name))}
+        for name in given.keys() - set(features.__struct_fields__):
+            raise UsageError(f"--{name} does not apply to --features {self.features}")
+        size = self.size or ((90, 90) if self.features == "pixels" else (150, 150))
+        faces = Faces(replace(features, **given), size, self.align == "auto", self.levels, self.window)
+        if faces.length > 1 << 18:
+            raise UsageError(f"{faces.length:,} features are over the limit; lower --grid or --order")
+        return faces
+
+
+def within_limits(value: T) -> T:
+    """A struct's bounds are otherwise checked only when it is read, by which time it is too late."""
+    try:
+        return msgspec.convert(msgspec.to_builtins(value), type(value))
+    except msgspec.ValidationError as error:
+        raise UsageError(f"the model is past a limit: {error}") from None
