@@ -11,8 +11,10 @@ from .audit.leakage.suite_pair import two_models as two_models
 from .audit.recording import Recording as Recording
 from .audit.replay import replay as replay
 from .audit.transcript import Transcript as Transcript
+from .errors import CheatDetected as CheatDetected
 from .errors import DeadpanError as DeadpanError
 from .errors import LinkError as LinkError
+from .errors import NoFaceError as NoFaceError
 from .errors import PeerError as PeerError
 from .errors import UsageError as UsageError
 from .executors import executor as executor

@@ -1,4 +1,4 @@
-"""The three ways a run fails. Each message is one line, names the cause and holds no secret."""
+"""The ways a run fails. Each message is one line, names the cause and holds no secret."""
 
 
 class DeadpanError(Exception):
@@ -9,8 +9,16 @@ class UsageError(DeadpanError, ValueError):
     """The caller's: a bad setting, input or file."""
 
 
+class NoFaceError(UsageError):
+    """The picture was read, and holds no face."""
+
+
 class PeerError(DeadpanError):
     """The peer's: it refused, or sent something that the protocol does not allow."""
+
+
+class CheatDetected(PeerError):
+    """The peer failed a check that no party who follows the protocol can fail."""
 
 
 class LinkError(DeadpanError):

@@ -28,7 +28,7 @@ class Commands(click.Group):
             ctx.exit(130)
 
 
-@click.group(cls=Commands)
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="deadpan")
 def main() -> None:
     """Private facial-expression classification, and tools to simulate, measure and audit it."""

@@ -1,7 +1,8 @@
 """One private query: the affine engine's scores, then the plan's selection. Both parties run this."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .core.party import Steps
 from .core.session import Session
@@ -25,17 +26,23 @@ class Classification:
         self.session, self.party, self.suite, self.spec = session, session.party, suite, spec
         self.affine = session.part(suite.affine)
         self.engine: SelectionEngine = session.part(suite.selection)
+        self.most_at_once = 64
+        """How many inputs one query may carry. A longer batch is cut into queries of this size."""
 
-    def client(self, vector: ArrayLike) -> Steps[Answer]:
-        """Refuses a vector outside the model's range at once, before any message."""
-        return self._query(self.spec.code.checked(vector), None)
+    def client(self, vectors: Sequence[np.ndarray]) -> Steps[list[Answer]]:
+        """The answers for vectors that `spec.code.checked` has passed."""
+        answers = []
+        for x in vectors:
+            answers.append((yield from self._query(x, None)))
+        return answers
 
     def analyst(self) -> Steps[Answer]:
         """The client's side, when a third party sends the input."""
         return self._query(None, None)
 
-    def server(self, plan: Plan) -> Steps[Answer]:
-        return self._query(None, plan)
+    def server(self, plan: Plan, count: int = 1) -> Steps[None]:
+        for _ in range(count):
+            yield from self._query(None, plan)
 
     def _query(self, x: np.ndarray | None, plan: Plan | None) -> Steps[Answer]:
         spec, engine = self.spec, self.engine

@@ -91,12 +91,12 @@ def admit(
 
 def ask(classification: Classification, vector: ArrayLike) -> Steps[Answer]:
     """The client's side of a query. A vector out of range is refused here, before any step."""
-    query, party = classification.client(vector), classification.party
+    query, party = classification.client([classification.spec.code.checked(vector)]), classification.party
 
     def steps() -> Steps[Answer]:
         with party.phase("handshake"):
             yield from party.send(classification.session.peer, Query())
-        return (yield from query)
+        return (yield from query)[0]
 
     return steps()
 

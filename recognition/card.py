@@ -18,8 +18,6 @@ from ..protocol.plan.spec import (
     Answer,
     Public,
     Spec,
-    Values,
-    WeightedMean,
 )
 from ..storage import PathLike
 from .data.queries import Encoded, Name, Query, Real, Step
@@ -43,16 +41,9 @@ class Card(Public, frozen=True):
     targets: Annotated[tuple[Target, ...], Meta(max_length=MAX_TARGETS)] = ()
 
     def check(self, spec: Spec) -> None:
-        match spec.selection:
-            case Values():
-                outputs = 0, spec.last.rows
-            case WeightedMean(targets=targets):
-                outputs = 0, targets
-            case vote:
-                outputs = vote.classes, 0
         if (self.inputs.length, self.inputs.levels) != (spec.code.inputs, spec.code.levels):
             raise UsageError("the model's card and its plan take different inputs")
-        if (len(self.classes), len(self.targets)) != outputs:
+        if not spec.gives(classes=len(self.classes), values=len(self.targets)):
             raise UsageError("the model's card and its plan give different answers")
 
     def encode(self, source: Any, *, eyes: ArrayLike | None = None) -> Encoded:

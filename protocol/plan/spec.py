@@ -139,6 +139,21 @@ class Spec(Public, frozen=True):
         return self.table.combined if self.table else self.scores
 
     @property
+    def classes(self) -> int:
+        """How many classes the answer chooses from, or 0 if it is a row of values."""
+        return self.selection.classes if isinstance(self.selection, Vote | Pairwise) else 0
+
+    @property
+    def answer_length(self) -> int:
+        if isinstance(self.selection, WeightedMean):
+            return self.selection.targets
+        return 1 if self.classes else self.last.rows
+
+    def gives(self, *, classes: int, values: int) -> bool:
+        """Whether an answer can be read as one of so many classes, or as so many values."""
+        return (classes, values) == (self.classes, 0 if self.classes else self.answer_length)
+
+    @property
     def signed(self) -> bool:
         return is_signed(self.selection)
 
