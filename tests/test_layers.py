@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-COMMON = ("errors", "storage", "text", "executors", "cores")
+COMMON = ("arithmetic", "errors", "storage", "text", "executors", "cores")
 CORE = ("protocol.crypto", "protocol.core", "protocol.plan")
 RECOGNITION = (
     "protocol.plan",
