@@ -16,6 +16,7 @@ from .errors import DeadpanError as DeadpanError
 from .errors import LinkError as LinkError
 from .errors import NoFaceError as NoFaceError
 from .errors import PeerError as PeerError
+from .errors import Refused as Refused
 from .errors import UsageError as UsageError
 from .executors import executor as executor
 from .parties.client import Client as Client

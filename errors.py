@@ -14,7 +14,18 @@ class NoFaceError(UsageError):
 
 
 class PeerError(DeadpanError):
-    """The peer's: it refused, or sent something that the protocol does not allow."""
+    """The peer refused, or sent something that the protocol does not allow.
+
+    The text stays with the party that raises it, unless `tell` names the peer for whom it was written.
+    """
+
+    def __init__(self, *args: object, tell: str | None = None) -> None:
+        super().__init__(*args)
+        self.tell = tell
+
+
+class Refused(PeerError):
+    """The peer sent a refusal in place of the message that was due."""
 
 
 class CheatDetected(PeerError):

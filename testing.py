@@ -16,12 +16,24 @@ from .audit.replay import replay
 from .errors import DeadpanError
 from .parties.events import Sent
 from .parties.roles import client_role, server_role
-from .parties.simulation import Role, Run, simulate
+from .parties.simulation import Run, simulate
+from .protocol.core.deviation import rewrite, substitute
+from .protocol.core.party import Role
 from .protocol.plan.plan import Plan
 from .protocol.suite import Suite, find_suite
 from .transport.memory import MemoryNetwork
 from .transport.profiles import FAULTS, Fault
 from .transport.simulated import SimulatedNetwork
+
+__all__ = [
+    "assert_replays",
+    "assert_survives_faults",
+    "classification",
+    "rewrite",
+    "run",
+    "substitute",
+    "under_faults",
+]
 
 Roles = Mapping[str, Role]
 
@@ -33,7 +45,7 @@ def run(roles: Roles, *, seed: int = 0, **options: Any) -> Run:
 
 def classification(
     plan: Plan, vectors: Sequence[ArrayLike], *, suite: Suite | str = "paillier", key_bits: int = 512
-) -> Roles:
+) -> dict[str, Role]:
     """The built-in client and server as roles, with toy keys. The client's result is its answers."""
     suite = find_suite(suite)
     return {

@@ -1,21 +1,19 @@
 """Any number of parties in one process."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from ..errors import DeadpanError, LinkError, UsageError
-from ..protocol.core.party import Party, Steps
+from ..errors import DeadpanError, LinkError, Refused, UsageError
+from ..protocol.core.party import Role
 from ..protocol.crypto.entropy import Entropy, Seeded
 from ..transport.link import Link, Network
 from ..transport.memory import MemoryNetwork
 from .actor import Actor
 from .costs import Costs
 from .events import Sink
-
-Role = Callable[[Party], Steps[Any]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,7 +76,7 @@ def _consequence(error: BaseException) -> int:
     """One party's failure breaks the others' links, so a link's error is the least likely cause."""
     return (
         isinstance(error, DeadpanError)
-        + (" refused: " in str(error))
+        + isinstance(error, Refused)
         + 2 * isinstance(error, LinkError)
         + str(error).endswith(" was closed")
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Struct
 
 from ... import storage
-from ...errors import PeerError
+from ...errors import PeerError, Refused
 
 M = TypeVar("M", bound="Message")
 
@@ -36,7 +36,7 @@ def decode(frame: bytes, kind: type[M], sender: str = "peer") -> M:
         if name == kind.__name__:
             return storage.convert(fields, kind)
         if name == Refusal.__name__:
-            raise PeerError(f"the {sender} refused: {storage.convert(fields, Refusal).reason}")
+            raise Refused(f"the {sender} refused: {storage.convert(fields, Refusal).reason}")
     except ValueError as error:
         raise PeerError(f"the {sender} sent a malformed {kind.__name__}: {str(error)[:200]}") from None
     raise PeerError(f"the {sender} sent {name[:40]!r} where {kind.__name__} was due")

@@ -1,6 +1,6 @@
 """What a protocol's code can do: send, receive, draw randomness, and say what it is doing."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -28,6 +28,8 @@ class Receive:
 
 Steps = Generator[Send | Receive, Any, T]
 """One role's side of a protocol. Compose them with `yield from`."""
+Role = Callable[["Party"], Steps[Any]]
+"""What one party does from start to end: a generator function that takes the `Party`."""
 
 
 class Observer:
@@ -61,6 +63,8 @@ class Party:
         self.entropy = entropy or Entropy()
         self.observer = observer or Observer()
         self.stocks: list[Stock] = []
+        self.substitutes: dict[type, type] = {}
+        """Parts that this party alone replaces, when it deviates in a simulation."""
         self.path: tuple[str, ...] = ()
 
     def send(self, peer: str, message: Message) -> Steps[None]:

@@ -32,7 +32,7 @@ class Session:
         self.peer = peer or ("client" if self.serving else "server")
         self.key_bits = keys.bits if keys else key_bits
         check_key_bits(self.key_bits, exposed=party.exposed)
-        self._substitutes = substitutes or {}
+        self._substitutes = {**(substitutes or {}), **party.substitutes}
         self._parts: dict[type[Part], Part] = {}
         self._unready: list[Part] = []
 
