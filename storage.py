@@ -13,11 +13,12 @@ import msgpack
 import msgspec
 import numpy as np
 
-from .errors import UsageError
+from .errors import DeadpanError, UsageError
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 MAX_FILE_BYTES = 1 << 31
+PIPE_BLOCK = 1 << 20
 # msgpack allocates a list before reading its items, so a few bytes must not claim many.
 MAX_ITEMS = 1 << 16
 
@@ -81,13 +82,42 @@ def atomic_write(path: PathLike, *, private: bool = False, replace: bool = True)
             partial.unlink()
 
 
-def read_bytes(path: PathLike, limit: int = MAX_FILE_BYTES) -> bytes:
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Turn whatever goes wrong while a file is read into a UsageError that names the file.
+
+    Decoders raise many types for a damaged file, so the block should hold the decoding and little else.
+    """
     try:
-        if Path(path).stat().st_size > limit:
-            raise UsageError(f"{path} is larger than the limit of {limit:,} bytes")
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+        yield
+    except DeadpanError:
+        raise
+    except MemoryError as error:
+        raise UsageError(f"cannot read {path}: there is not enough memory") from error
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
+        raise UsageError(f"cannot read {path}: {cause}") from error
+
+
+def read_bytes(path: PathLike, limit: int = MAX_FILE_BYTES) -> bytes:
+    """Return the contents of a file or a pipe, which may hold at most `limit` bytes."""
+    source = Path(path)
+    too_large = UsageError(f"{path} is larger than the limit of {limit:,} bytes")
+    with reading(path):
+        if source.is_char_device() or source.is_block_device():
+            raise UsageError(f"cannot read {path}: it is a device, not a file")
+        size = source.stat().st_size
+        if size > limit:
+            raise too_large
+        with source.open("rb") as file:
+            # A pipe has no size, so it is counted as it comes.
+            blocks = [file.read(size)]
+            while block := file.read(PIPE_BLOCK):
+                blocks.append(block)
+                size += len(block)
+                if size > limit:
+                    raise too_large
+        return b"".join(blocks)
 
 
 class _Envelope(msgspec.Struct, array_like=True):
@@ -105,6 +135,7 @@ def save(path: PathLike, kind: str, version: int, value: Any, *, replace: bool =
 
 
 def load(path: PathLike, kind: str, version: int, body: type[T]) -> T:
+    """Read what `save` stored, in this `version` of its format or an earlier one, as the type `body`."""
     data = read_bytes(path)
     try:
         envelope = unpack(data, _Envelope)

@@ -1,6 +1,13 @@
 """The `deadpan` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from types import FrameType
 
 import click
 
@@ -11,6 +18,8 @@ COMMANDS = ("demo", "train", "evaluate", "classify", "serve", "keygen", "inspect
 
 
 class Commands(click.Group):
+    """Loads each command from the module of its name, and reports any failure in one line."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -18,14 +27,44 @@ class Commands(click.Group):
         return getattr(import_module(f".{cmd_name}", __name__), cmd_name) if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> None:
+        for stream in sys.stdout, sys.stderr:
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")  # for names that the terminal cannot encode
         try:
-            super().invoke(ctx)
+            with _sigterm_as_interrupt():
+                super().invoke(ctx)
         except click.UsageError as error:
             fail(error.format_message())
         except DeadpanError as error:
             fail(str(error))
         except KeyboardInterrupt:
             ctx.exit(130)
+        except MemoryError:
+            fail("there is not enough memory")
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except OSError as error:
+            fail(str(error))
+
+
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """Let SIGTERM unwind the command as Ctrl-C does, so that files are finished or removed."""
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        on_ctrl_c = signal.getsignal(signal.SIGINT)
+        if not callable(on_ctrl_c):
+            raise KeyboardInterrupt
+        on_ctrl_c(signal.SIGINT, frame)
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

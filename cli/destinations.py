@@ -1,41 +1,54 @@
 """Checks on a file that a command will write, made before any work. A slip in an option must lose nothing."""
 
-import mimetypes
 import os
 import re
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import UsageError
 
-OURS = re.compile(rb"..(deadpan (?:model|key|identity|transcript))", re.DOTALL)
+HEAD_BYTES = 2048
+_PNG = rb"\x89PNG.{29}.{4}tEXtSoftware\0deadpan %s"
+_PAGE = rb"\s*<!doctype html>.*<title>[^<]* \xc2\xb7 deadpan %s</title>"
+SIGNATURES = {
+    "deadpan model": rb"..deadpan model",
+    "deadpan transcript": rb"..deadpan transcript",
+    "contact sheet": _PNG % b"contact sheet",
+    "plot": _PNG % b"plot",
+    "audit page": _PAGE % b"audit",
+    "transcript page": _PAGE % b"transcript",
+    "image/png": _PNG % b"plot",
+    "text/html": _PAGE % b"(audit|transcript)",
+}
+"""How each kind of output begins. Keys and identities are not listed, so they are never replaced."""
 
 
 def check_destination(path: str | Path | None, kind: str, reading: Iterable[object] = ()) -> None:
-    """`kind` is such as "deadpan model" or "image/png". `reading` has the command's other arguments."""
+    """Raise UsageError unless `path` can be written, and is new, empty, or an earlier output of this `kind`.
+
+    `kind` is a key of SIGNATURES. `reading` holds the command's other arguments, which are never replaced.
+    """
     if path is None:
         return
-    target = Path(path).resolve()
-    if target.is_dir() or not target.parent.is_dir():
-        raise UsageError(f"cannot write {path}: it is not a file in a folder that exists")
+    target = Path(path)
+    try:
+        if target.exists():
+            _check_replaceable(target, kind, reading)
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _check_replaceable(target: Path, kind: str, reading: Iterable[object]) -> None:
     if not target.is_file():
-        return
-    sources = [Path(source).resolve() for source in reading if isinstance(source, str | os.PathLike)]
-    if target in sources or (kind == "image/png" and set(target.parents) & set(sources)):
-        raise UsageError(f"will not write over {path}, which this command also uses")
-    if (found := _kind_of(target)) not in (None, kind):
+        raise UsageError(f"cannot write {target}: it is a folder or a device, not a file")
+    sources = (source for source in reading if isinstance(source, str | os.PathLike))
+    if any(os.path.exists(source) and target.samefile(source) for source in sources):  # noqa: PTH110
+        raise UsageError(f"will not write over {target}, which this command also uses")
+    with target.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    if head and not (kind in SIGNATURES and re.match(SIGNATURES[kind], head, re.DOTALL)):
         raise UsageError(
-            f"will not write over {path}, which is a {found} file; remove it or choose another name"
+            f"will not write over {target}, which is not an earlier {kind}; remove it or choose another name"
         )
-
-
-def _kind_of(path: Path) -> str | None:
-    """For our own files, and for those whose names say that they are pictures, videos or text."""
-    if os.access(path, os.R_OK):
-        with path.open("rb") as file:
-            if ours := OURS.match(file.read(32)):
-                return ours[1].decode()
-    guess = mimetypes.guess_type(path)[0]
-    return (
-        guess if guess and guess.startswith(("image/", "video/", "text/")) and path.stat().st_size else None
-    )

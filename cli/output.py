@@ -9,14 +9,16 @@ from ..text import printable
 
 
 def say(line: str) -> None:
+    """Print one line of results."""
     click.echo(printable(line))
 
 
 def warn(line: str) -> None:
+    """Print one line on standard error."""
     click.echo(printable(line), err=True)
 
 
 def fail(message: str) -> NoReturn:
-    """Status 2, because 1 means a failed input to `classify` and a leak to `audit`."""
+    """Print the error and exit with status 2. Status 1 means a failed input, or a leak found."""
     warn(f"error: {message}")
     sys.exit(2)

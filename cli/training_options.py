@@ -56,7 +56,7 @@ def training_options(command: F) -> F:
 def read_examples(data: str, options: dict[str, Any]) -> "Examples":
     from ..recognition.training.examples import prepare
 
-    check_destination(options["contact_sheet"], "image/png", [data])
+    check_destination(options["contact_sheet"], "contact sheet", [data])
     examples = prepare(data, **options)
     for note in examples.notes:
         warn(note)

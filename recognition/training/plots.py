@@ -1,11 +1,13 @@
-"""Pictures of results."""
+"""Pictures of results. Each names its kind in a Software tag, by which a later run may replace it."""
 
 from collections.abc import Sequence
 from math import isqrt
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
+from ...arithmetic import ceil_div
 from ...errors import UsageError
 from ...storage import PathLike, atomic_write
 from ...text import printable
@@ -20,11 +22,13 @@ def write_contact_sheet(thumbnails: Sequence[np.ndarray], path: PathLike) -> Non
     """A PNG of the faces in rows, in the data set's order."""
     across = isqrt(len(thumbnails) - 1) + 1
     width, height = THUMBNAIL
-    sheet = Image.new("L", (across * width, -(-len(thumbnails) // across) * height), "white")
+    sheet = Image.new("L", (across * width, ceil_div(len(thumbnails), across) * height), "white")
     for i, face in enumerate(thumbnails):
         sheet.paste(Image.fromarray(face), (i % across * width, i // across * height))
+    signature = PngInfo()
+    signature.add_text("Software", "deadpan contact sheet")
     with atomic_write(path) as file:
-        sheet.save(file, "PNG")
+        sheet.save(file, "PNG", pnginfo=signature)
 
 
 def plot_answers(
@@ -63,4 +67,4 @@ def plot_answers(
                 axes.set_yticks(range(len(shown)), map(printable, shown))
             axes.set(title=printable(name), xlabel={"time": "seconds", "frames": "frame", "row": "row"}[unit])
         with atomic_write(path) as file:
-            figure.savefig(file, format="png")
+            figure.savefig(file, format="png", metadata={"Software": "deadpan plot"})
