@@ -10,25 +10,25 @@ from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from . import cores
 from .errors import DeadpanError, LinkError, UsageError
 
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
-"""There is a worker for each core, so more BLAS threads would only compete."""
 CONNECT_SECONDS = 10
 
 
 @contextmanager
 def executor(scheduler: str | None = None) -> Iterator[Executor]:
-    """A process for each core, or the Dask cluster at `scheduler`. Both take closures and lambdas."""
+    """Give an executor with a process for each core, or one on the Dask cluster at `scheduler`.
+
+    Both take closures and lambdas.
+    """
     with _dask(scheduler) if scheduler else _processes() as pool:
         yield pool
 
 
 @contextmanager
 def _processes() -> Iterator[Executor]:
-    """loky does not run the user's script again, so that needs no `__main__` guard."""
+    """Start loky's workers, which do not run the user's script again, so it needs no `__main__` guard."""
     from loky import ProcessPoolExecutor
 
     class Pool(ProcessPoolExecutor):
@@ -38,7 +38,7 @@ def _processes() -> Iterator[Executor]:
             future.cancel = lambda: False
             return future
 
-    pool = Pool(env=ONE_THREAD, initializer=_end_with, initargs=(os.getpid(),))
+    pool = Pool(cores.available(), env=cores.ONE_CORE, initializer=_end_with, initargs=(os.getpid(),))
     try:
         with warnings.catch_warnings():
             # loky replaces a worker that has grown, between two tasks, and calls that a leak.
@@ -77,7 +77,7 @@ def _dask(scheduler: str) -> Iterator[Executor]:
 
 
 def _end_with(parent: int) -> None:
-    """A worker leaves Ctrl-C to its parent, and would wait for work for ever if that were killed."""
+    """Make this worker leave Ctrl-C to its parent, and exit if the parent is killed."""
     import psutil
 
     def watch() -> None:

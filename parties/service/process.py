@@ -14,14 +14,14 @@ from multiprocessing import Pipe, reduction
 import cloudpickle
 import msgspec
 
+from ...cores import ONE_BLAS_THREAD
 from ...errors import LinkError
-from ...executors import ONE_THREAD
 from ...transport.tcp import TcpLink
 from .reports import MAX_REPORT_BYTES, Report, Verdict
 from .worker import Settings
 
 # With an arena for each thread, glibc cannot reuse on one what another has freed.
-ENVIRONMENT = {**ONE_THREAD, "MALLOC_ARENA_MAX": "1"}
+ENVIRONMENT = {**ONE_BLAS_THREAD, "MALLOC_ARENA_MAX": "1"}
 EXIT_SECONDS = 0.2
 
 _reports = msgspec.msgpack.Decoder(Report)

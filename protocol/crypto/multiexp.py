@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ... import cores
+from ...arithmetic import ceil_div
 from . import threads
 from .modular import gmp, product, running_products
 
@@ -10,6 +12,7 @@ Shared = tuple[list[int], np.ndarray]
 
 
 def multiexp(bases: list[int], exponents: np.ndarray, modulus: int) -> list[int]:
+    """Return one product for each row of `exponents`, by the method that suits the matrix's shape."""
     large = modulus.bit_length() > 3000 and exponents.size > 200
     least = int(exponents.min())
     span = int(exponents.max()) - least
@@ -21,7 +24,7 @@ def multiexp(bases: list[int], exponents: np.ndarray, modulus: int) -> list[int]
         bases, exponents = _in_base_four(bases, exponents, least, span.bit_length(), modulus)
 
     columns = np.ascontiguousarray(exponents.T)
-    step = -(-len(bases) // threads.workers)
+    step = ceil_div(len(bases), cores.threads() if large else 1)
     cuts = [(start, min(start + step, len(bases))) for start in range(0, len(bases), step)]
     parts = threads.spread(lambda cut: _shared(bases, columns, *cut, modulus), cuts, worthwhile=large)
     return [product(row, modulus) for row in zip(*([p[i] for i in which] for p, which in parts), strict=True)]

@@ -8,20 +8,21 @@ from typing import TypeVar
 
 import gmpy2
 
+from ... import cores
+from ...arithmetic import ceil_div
+
 T = TypeVar("T")
 R = TypeVar("R")
 
-workers = min(os.cpu_count() or 1, 8)
+RUNS_A_THREAD = 4
+"""Each thread gets several runs of items, so that one slow run does not leave the others idle."""
 
-
-def use_threads(count: int) -> None:
-    """Set how many threads share a batch in this process. No result depends on it."""
-    global workers
-    workers = max(1, count)
+workers = None
+use_threads = cores.use
 
 
 def release_the_lock() -> None:
-    """From now on, other threads run while this one is inside GMP."""
+    """Let other threads run, from now on, while this one is inside GMP."""
     gmpy2.get_context().allow_release_gil = True  # pyright: ignore[reportAttributeAccessIssue]
 
 
@@ -35,9 +36,13 @@ if hasattr(os, "register_at_fork"):
 
 
 def spread(function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool = True) -> list[R]:
-    """`function` of each item. Short operations lose more in handing the lock over than they gain."""
-    if not worthwhile or workers == 1 or len(items) < 2:
+    """Return `function` of each item, computed on this process's share of the cores.
+
+    Short operations are not `worthwhile`: they lose more in handing the lock over than they gain.
+    """
+    if not worthwhile or len(items) < 2 or (count := cores.threads()) == 1:
         return [function(item) for item in items]
-    step = -(-len(items) // (4 * workers))
+    step = ceil_div(len(items), RUNS_A_THREAD * count)
     runs = [items[start : start + step] for start in range(0, len(items), step)]
-    return [r for run in _pool(workers).map(lambda run: [function(item) for item in run], runs) for r in run]
+    results = _pool(count).map(lambda run: [function(item) for item in run], runs)
+    return [result for run in results for result in run]
