@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from ...arithmetic import ceil_div
 from ...errors import PeerError
 from . import modular
 from .modular import gmp, mpz
@@ -19,6 +20,9 @@ Sealed = TypeVar("Sealed", bound=bytes)
 Count = Callable[[str, int], None]
 Plain = int | Sequence[int] | np.ndarray
 
+PADDING = 4
+"""An encoding is raised by this many moduli, so that it has the same number of limbs for every plaintext."""
+
 
 class Scheme(ABC, Generic[Sealed]):
     """One party's use of a key. `seal` is the only way from ciphertexts to bytes, and re-randomises."""
@@ -28,29 +32,36 @@ class Scheme(ABC, Generic[Sealed]):
 
     def __init__(self, n: int, modulus: int, count: Count) -> None:
         self.n, self.modulus, self._count = mpz(n), mpz(modulus), count
-        self.width = -(-modulus.bit_length() // 8)
+        self.width = ceil_div(modulus.bit_length(), 8)
 
     @abstractmethod
     def encode(self, plaintext: int) -> int:
-        """A ciphertext with no randomness."""
+        """Return a ciphertext with no randomness, which is not reduced modulo `modulus`.
+
+        The reduced encoding of 0 is 1, by which GMP multiplies so quickly that the peer could time it.
+        """
 
     def count(self, operation: str, times: int) -> None:
+        """Report work to the party's observer, under this scheme's name."""
         self._count(f"{self.name}-{operation}", times)
 
     def plain(self, plaintexts: Iterable[int] | np.ndarray) -> "Ciphertexts":
+        """Encode known values, so that they can be combined with ciphertexts."""
         return Ciphertexts(self, [self.encode(m) for m in _integers(plaintexts)])
 
     def seal(self, vector: "Ciphertexts") -> Sealed:
+        """Re-randomise the ciphertexts, and return them as fixed-width bytes."""
         self.count("randomise", len(vector))
         randomisers = chain.from_iterable(self.randomisers.take(len(vector)))
         fresh = modular.multiply(vector.residues, randomisers, self.modulus)
         return modular.to_bytes(fresh, self.width)  # pyright: ignore[reportReturnType]
 
     def encrypt(self, plaintexts: Iterable[int] | np.ndarray) -> Sealed:
+        """Encrypt the values, and return them as fixed-width bytes."""
         return self.seal(self.plain(plaintexts))
 
     def load(self, data: Sealed, count: int) -> "Ciphertexts":
-        """A non-unit is no ciphertext and cannot be inverted, so none gets past here."""
+        """Read `count` ciphertexts from the peer. A non-unit cannot be inverted, so it is refused here."""
         if len(data) != count * self.width:
             raise PeerError(f"expected {count} ciphertexts of {self.width} bytes, not {len(data)} bytes")
         residues = modular.from_bytes(data, self.width)
@@ -63,6 +74,8 @@ class Scheme(ABC, Generic[Sealed]):
 
 
 class Ciphertexts:
+    """A vector of ciphertexts. `+`, `-`, `*` and `@` act on the plaintexts inside them."""
+
     # Makes `array @ ciphertexts` and `array * ciphertexts` come here.
     __array_ufunc__ = None
 
@@ -104,21 +117,23 @@ class Ciphertexts:
         return self._like(multiexp(self.residues, matrix, self.scheme.modulus))
 
     def sum(self) -> "Ciphertexts":
+        """Add up all the plaintexts, into a vector of one."""
         self.scheme.count("add", len(self))
         return self._like([modular.product(self.residues, self.scheme.modulus)])
 
     def sums_before(self, each: int) -> "Ciphertexts":
-        """For each run of `each` plaintexts, the sums of its first 0, 1, ... `each`."""
+        """For each run of `each` plaintexts, return the sums of its first 0, 1, ... `each`."""
         self.scheme.count("add", len(self))
         runs = ([mpz(1), *self.residues[start : start + each]] for start in range(0, len(self), each))
         return self._like([c for run in runs for c in modular.running_products(run, self.scheme.modulus)])
 
     def where(self, keep: np.ndarray, otherwise: "Ciphertexts") -> "Ciphertexts":
+        """Take this vector's entry where `keep` is true, and the entry of `otherwise` elsewhere."""
         triples = zip(keep.tolist(), self.residues, otherwise.residues, strict=True)
         return self._like([mine if kept else other for kept, mine, other in triples])
 
     def packed(self, slots: int, width: int) -> "Ciphertexts":
-        """Each run of `slots` plaintexts as one, the first lowest, `width` bits apart."""
+        """Pack each run of `slots` plaintexts into one, the first lowest, `width` bits apart."""
         modulus = self.scheme.modulus
 
         def horner(run: list[int]) -> int:
@@ -133,6 +148,7 @@ class Ciphertexts:
 
     @staticmethod
     def concatenate(vectors: "Sequence[Ciphertexts]") -> "Ciphertexts":
+        """Join vectors end to end."""
         return vectors[0]._like([residue for vector in vectors for residue in vector.residues])
 
     def _each(self, plain: Plain) -> list[int]:
@@ -143,15 +159,16 @@ class Ciphertexts:
 
 
 def _integers(values: Iterable[int] | np.ndarray) -> list[int]:
-    """Python's own, so that no fixed-width integer can wrap."""
+    """Convert to Python's own integers, so that no fixed-width integer can wrap."""
     return values.ravel().tolist() if isinstance(values, np.ndarray) else [operator.index(v) for v in values]
 
 
 def pack(values: Sequence[int], slots: int, width: int) -> list[int]:
-    """The plaintext twin of `Ciphertexts.packed`."""
+    """Pack plaintexts as `Ciphertexts.packed` packs ciphertexts."""
     runs = (values[start : start + slots] for start in range(0, len(values), slots))
     return [sum(value << (slot * width) for slot, value in enumerate(run)) for run in runs]
 
 
 def unpack(packed: Iterable[int], slots: int, width: int) -> list[int]:
+    """Undo `pack`."""
     return [plaintext >> (slot * width) & ((1 << width) - 1) for plaintext in packed for slot in range(slots)]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...arithmetic import ceil_div
 from .modular import gmp, invert, mpz, multiply, product, running_products
 
 # Past this, cache misses cost as much as a wider window saves.
@@ -21,7 +22,7 @@ class FixedBase:
         self._table: list[list[int]] = []
 
     def powers(self, exponents: bytes) -> list[int]:
-        """The base to each little-endian exponent of `exponent_bytes` bytes."""
+        """Raise the base to each little-endian exponent of `exponent_bytes` bytes."""
         bits = np.unpackbits(np.frombuffer(exponents, np.uint8), bitorder="little").reshape(-1, self._bits)
         self._uses += len(bits)
         self._grow()
@@ -35,7 +36,7 @@ class FixedBase:
 
     def _grow(self) -> None:
         entry_bytes = self._modulus.bit_length() // 8 + 96
-        fitting = [w for w in range(2, 16) if -(-self._bits // w) * entry_bytes << w <= TABLE_BYTES]
+        fitting = [w for w in range(2, 16) if ceil_div(self._bits, w) * entry_bytes << w <= TABLE_BYTES]
         # As many uses again as there have been is the best guess at what is to come.
         uses = max(2 * self._uses, self._expected_uses)
         window = min(fitting, key=lambda w: (2**w * self.uses_an_entry_costs + uses) / w)
@@ -45,7 +46,7 @@ class FixedBase:
 
     def _build(self) -> None:
         self._table, base = [], self._base
-        for _ in range(-(-self._bits // self._window)):
+        for _ in range(ceil_div(self._bits, self._window)):
             self._keep(running_products([mpz(1)] + [base] * (2**self._window - 1), self._modulus))
             base = gmp.powmod(base, 2**self._window, self._modulus)
 

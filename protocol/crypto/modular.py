@@ -18,14 +18,17 @@ else:
 
 
 def multiply(xs: Iterable[int], ys: Iterable[int], modulus: int) -> list[int]:
+    """Multiply two lists entry by entry."""
     return [x * y % modulus for x, y in zip(xs, ys, strict=True)]
 
 
 def running_products(xs: Iterable[int], modulus: int) -> list[int]:
+    """Return the products of the first 1, 2, 3... entries."""
     return list(accumulate(xs, lambda x, y: x * y % modulus))
 
 
 def product(xs: Iterable[int], modulus: int) -> int:
+    """Multiply all the entries together."""
     result = mpz(1)
     for x in xs:
         result = result * x % modulus
@@ -33,13 +36,14 @@ def product(xs: Iterable[int], modulus: int) -> int:
 
 
 def invert(xs: Sequence[int], modulus: int) -> list[int]:
-    """Montgomery's trick: one inversion, and three multiplications for each unit."""
+    """Invert each unit by Montgomery's trick, with one inversion and three multiplications each."""
     before = running_products([mpz(1), *xs], modulus)
     after = running_products([gmp.invert(before.pop(), modulus), *xs[:0:-1]], modulus)
     return multiply(before, reversed(after), modulus) if xs else []
 
 
 def powers(xs: Sequence[int], exponents: Sequence[int], modulus: int) -> list[int]:
+    """Raise each entry to its own exponent."""
     squarings = sum(e.bit_length() for e in exponents)
     pairs = list(zip(xs, exponents, strict=True))
     worthwhile = modulus.bit_length() >= 2048 and squarings > 5 * len(pairs) and squarings > 160
@@ -47,19 +51,19 @@ def powers(xs: Sequence[int], exponents: Sequence[int], modulus: int) -> list[in
 
 
 def secret_powers(triples: Sequence[tuple[int, int, int]]) -> list[int]:
-    """(base, exponent, modulus) for exponents that are part of a private key."""
+    """Compute each (base, exponent, modulus) in constant time, for exponents from a private key."""
     worthwhile = bool(triples) and triples[0][2].bit_length() >= 1024
     return spread(lambda t: gmp.powmod_sec(t[0] % t[2], t[1], t[2]), triples, worthwhile=worthwhile)
 
 
 def combine(xs: Sequence[int], p: int, ys: Sequence[int], q: int) -> list[int]:
-    """The residues modulo p·q that are xs modulo p and ys modulo q."""
+    """Return the residues modulo p·q that are xs modulo p and ys modulo q."""
     inverse = gmp.invert(p, q)
     return [x + (y - x) * inverse % q * p for x, y in zip(xs, ys, strict=True)]
 
 
 def random_prime(entropy: Entropy, bits: int, step: int = 2, remainder: int = 1) -> int:
-    """A prime ≡ remainder mod step. Its two top bits are set, so that a product of two has 2·bits."""
+    """Draw a prime ≡ remainder mod step. Its two top bits are set, so a product of two has 2·bits."""
     while True:
         start = mpz(entropy.integers(1, bits)[0] | 3 << (bits - 2))
         candidate = start - start % step + remainder
@@ -68,8 +72,10 @@ def random_prime(entropy: Entropy, bits: int, step: int = 2, remainder: int = 1)
 
 
 def to_bytes(xs: Iterable[int], width: int) -> bytes:
+    """Write each residue as `width` big-endian bytes."""
     return b"".join([x.to_bytes(width) for x in xs])
 
 
 def from_bytes(data: bytes, width: int) -> list[int]:
+    """Undo `to_bytes`."""
     return [mpz.from_bytes(data[start : start + width]) for start in range(0, len(data), width)]

@@ -5,19 +5,24 @@ applications to electronic voting". With p ≡ q ≡ 3 mod 4 and gcd(p − 1, q 
 symbol 1 are a cyclic group. h = −x² generates a large subgroup of it, and a randomiser is a power of hⁿ.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import NewType
 
 from phe import PaillierPrivateKey, PaillierPublicKey
 
+from ...arithmetic import ceil_div
 from . import modular
-from .ciphertexts import Ciphertexts, Count, Scheme
+from .ciphertexts import PADDING, Ciphertexts, Count, Scheme
 from .entropy import KAPPA, Entropy
 from .fixed_base import FixedBaseModSquare
 from .modular import gmp, mpz
 from .stock import Stock
 
 PaillierBytes = NewType("PaillierBytes", bytes)
+
+SMALL_ORDERS = math.lcm(*range(1, 1025))
+"""A multiple of every order up to 1,024."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class PaillierKey:
 
     @classmethod
     def generate(cls, bits: int, entropy: Entropy) -> "PaillierKey":
+        """Make a key whose modulus has `bits` bits."""
         p = q = modular.random_prime(entropy, bits // 2, 4, 3)
         while gmp.gcd(p - 1, q - 1) != 2:
             q = modular.random_prime(entropy, bits // 2, 4, 3)
@@ -38,11 +44,18 @@ class PaillierKey:
 
     @classmethod
     def from_primes(cls, p: int, q: int, nonce_base: int | None = None) -> "PaillierKey":
+        """Build the key with the modulus p·q."""
         return cls(PaillierPrivateKey(PaillierPublicKey(int(p * q)), int(p), int(q)), nonce_base)
 
     @property
     def n(self) -> int:
+        """The public modulus."""
         return self.private.public_key.n
+
+
+def has_small_order(nonce_base: int, n: int) -> bool:
+    """Test whether the base has few powers modulo a factor of n, as −1 has. Those would hide nothing."""
+    return gmp.gcd(gmp.powmod(nonce_base, SMALL_ORDERS, n) - 1, n) != 1
 
 
 class Paillier(Scheme[PaillierBytes]):
@@ -54,40 +67,45 @@ class Paillier(Scheme[PaillierBytes]):
         super().__init__(n, n * n, count)
         self.entropy = entropy
         # The key holder knows h's order, so only an exponent well above it hides anything from them.
-        self._exponent_bytes = -(-(n.bit_length() + KAPPA) // 8)
+        self._exponent_bytes = ceil_div(n.bit_length() + KAPPA, 8)
         self._base = FixedBaseModSquare(nonce_base, n, self._exponent_bytes, 8) if nonce_base else None
         self.randomisers = Stock(self.make_randomisers, step=1, guess=8, most=1 << 11)
 
     @property
     def plaintext_bits(self) -> int:
+        """The width of the widest numbers that always fit in a plaintext."""
         return self.n.bit_length() - 1
 
     def encode(self, plaintext: int) -> int:
-        return 1 + plaintext % self.n * self.n
+        """Return g^m, which is 1 + m·n."""
+        return 1 + (plaintext % self.n + PADDING * self.n) * self.n
 
     def make_randomisers(self, count: int) -> list[int]:
+        """Make fresh encryptions of zero."""
         if self._base:
             return self._base.powers(self.entropy.read(count * self._exponent_bytes))
         return modular.powers(self.nonces(count), [self.n] * count, self.modulus)
 
     def nonces(self, count: int) -> list[int]:
+        """Draw numbers that are uniform modulo n, to within 2^-128."""
         return [r % self.n for r in self.entropy.integers(count, self.n.bit_length() + 128)]
 
 
 class PaillierHolder(Paillier):
-    """The side with the private key, which works modulo p² and q² apart."""
+    """The side with the private key, which works modulo p² and q² separately."""
 
     def __init__(self, key: PaillierKey, entropy: Entropy, count: Count) -> None:
         super().__init__(key.n, None, entropy, count)
         self.key = key
         self.primes = p, q = mpz(key.private.p), mpz(key.private.q)
         self.squares = p * p, q * q
-        self.short_bytes = -(-key.n.bit_length() // 16)
+        self.short_bytes = ceil_div(key.n.bit_length() // 2, 8)
         base = key.nonce_base
         self.bases = [FixedBaseModSquare(base, m, self.short_bytes, 200) for m in self.primes] if base else []
         self.randomisers = Stock(self.make_randomisers, step=12 if base else 1, guess=64, most=1 << 14)
 
     def make_randomisers(self, count: int) -> list[int]:
+        """Make fresh encryptions of zero, modulo p² and q² separately."""
         if self.bases:
             # One exponent for both halves. Two would leave the group that h generates, and the
             # Jacobi symbol of a reply would then show the parity of the server's weights.
@@ -99,6 +117,7 @@ class PaillierHolder(Paillier):
         return modular.combine(at_p, self.squares[0], at_q, self.squares[1])
 
     def decrypt(self, vector: Ciphertexts) -> list[int]:
+        """Return the plaintexts, each from 0 to n − 1."""
         self.count("decrypt", len(vector))
         (p, q), (p2, q2), private = self.primes, self.squares, self.key.private
         halves = modular.secret_powers([t for c in vector.residues for t in ((c, p - 1, p2), (c, q - 1, q2))])
