@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 
 from ... import storage
+from ...arithmetic import ceil_div
 from ...errors import UsageError
 from ..crypto.dgk import DgkKey, subgroup_bits
 from ..crypto.entropy import Entropy
 from ..crypto.modular import gmp
-from ..crypto.paillier import PaillierKey
+from ..crypto.paillier import PaillierKey, has_small_order
 
 FORMAT = 1
 MAX_FILE_BYTES = 1 << 16
@@ -23,6 +24,7 @@ MAX_KEY_BITS = 4096
 
 
 def check_key_bits(bits: int, *, exposed: bool) -> None:
+    """Refuse a key size that is not allowed. Toy sizes are allowed unless the messages are `exposed`."""
     least = SAFE_KEY_BITS if exposed else TOY_KEY_BITS
     if not least <= bits <= MAX_KEY_BITS or bits % 64:
         where = "outside a simulation" if exposed else "here"
@@ -31,11 +33,12 @@ def check_key_bits(bits: int, *, exposed: bool) -> None:
         )
 
 
-class KeyRecord(msgspec.Struct, forbid_unknown_fields=True):
+class KeyRecord(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     """Big-endian integers: Paillier's p, q and hⁿ (empty if there is none); DGK's p, q, v_p, v_q, g and h."""
 
     paillier: tuple[bytes, bytes, bytes]
     dgk: tuple[bytes, bytes, bytes, bytes, bytes, bytes]
+    seeded: bool = False
 
     def __repr__(self) -> str:
         return "<KeyRecord>"
@@ -53,25 +56,38 @@ class _Pheutil(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Keys:
+    """A client's Paillier and DGK keys, which have the same size."""
+
     paillier: PaillierKey
     dgk: DgkKey
+    seeded: bool = False
+    """Whether they came from a seed, so that anyone who guesses it can make them too."""
 
     @classmethod
     def generate(cls, bits: int = DEFAULT_KEY_BITS, entropy: Entropy | None = None) -> "Keys":
+        """Make new keys. Those made from seeded `entropy` work only in a simulation."""
         check_key_bits(bits, exposed=False)
         entropy = entropy or Entropy()
-        return cls(PaillierKey.generate(bits, entropy), DgkKey.generate(bits, entropy))
+        return cls(PaillierKey.generate(bits, entropy), DgkKey.generate(bits, entropy), entropy.seeded)
 
     @property
     def bits(self) -> int:
+        """The size of each modulus."""
         return self.paillier.n.bit_length()
 
+    def check(self, *, exposed: bool) -> None:
+        """Refuse keys that are too weak for messages that are `exposed` outside this process."""
+        check_key_bits(self.bits, exposed=exposed)
+        if exposed and self.seeded:
+            raise UsageError("keys made from seeded randomness are for simulations, and are refused over TCP")
+
     def save(self, path: storage.PathLike) -> None:
+        """Write the keys to a file that only its owner can read."""
         storage.save(path, "key", FORMAT, self.to_record())
 
     @classmethod
     def load(cls, path: storage.PathLike) -> "Keys":
-        """A file from `save`, or a private key from `pheutil genpkey`, to which a new DGK key is added."""
+        """Read a file from `save`, or a private key from `pheutil genpkey`, which gets a new DGK key."""
         data = storage.read_bytes(path, MAX_FILE_BYTES)
         if data.lstrip().startswith(b"{"):
             paillier = _checked_paillier(path, *_pheutil_primes(path, data), 0)
@@ -80,20 +96,25 @@ class Keys:
 
     @classmethod
     def from_record(cls, stored: KeyRecord, path: storage.PathLike) -> "Keys":
+        """Check and rebuild stored keys. Errors name `path`."""
         paillier = _checked_paillier(path, *map(int.from_bytes, stored.paillier))
         dgk, bits = DgkKey(*map(int.from_bytes, stored.dgk)), paillier.n.bit_length()
         sizes = dgk.n.bit_length(), dgk.v_p.bit_length(), dgk.v_q.bit_length()
         if sizes != (bits, subgroup_bits(bits), subgroup_bits(bits)) or not dgk.is_sound():
             raise UsageError(f"{path} is damaged: its DGK key is not valid")
-        return cls(paillier, dgk)
+        return cls(paillier, dgk, stored.seeded)
 
     def to_record(self) -> KeyRecord:
+        """Return the keys in the form in which they are stored."""
+
         def as_bytes(*numbers: int) -> Any:
-            return tuple(x.to_bytes(-(-x.bit_length() // 8)) for x in numbers)
+            return tuple(x.to_bytes(ceil_div(x.bit_length(), 8)) for x in numbers)
 
         private = self.paillier.private
         return KeyRecord(
-            as_bytes(private.p, private.q, self.paillier.nonce_base or 0), as_bytes(*astuple(self.dgk))
+            as_bytes(private.p, private.q, self.paillier.nonce_base or 0),
+            as_bytes(*astuple(self.dgk)),
+            self.seeded,
         )
 
 
@@ -116,4 +137,6 @@ def _checked_paillier(path: storage.PathLike, p: int, q: int, nonce_base: int) -
         nonce_base and not (1 < nonce_base < n * n and gmp.powmod(nonce_base, order, n * n) == 1)
     ):
         raise UsageError(f"{path} is damaged: its Paillier key is not valid")
+    if nonce_base and has_small_order(nonce_base, n):
+        raise UsageError(f"{path} is not safe: its Paillier key has a nonce base that hides nothing")
     return PaillierKey.from_primes(p, q, nonce_base or None)

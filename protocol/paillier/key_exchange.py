@@ -1,79 +1,127 @@
 """The client's public keys reach the server once a connection. Each side is left with a scheme to use."""
 
-from ...errors import PeerError
+from ...errors import CheatDetected, PeerError
+from ..core.keys import Keys
 from ..core.messages import Message
 from ..core.party import Steps
 from ..core.session import Part
 from ..crypto.dgk import Dgk, DgkHolder, DgkKey
 from ..crypto.modular import gmp
-from ..crypto.paillier import Paillier, PaillierHolder, PaillierKey
+from ..crypto.paillier import Paillier, PaillierHolder, PaillierKey, has_small_order
+
+SMALL_FACTORS = 1 << 16
+"""A modulus may have no prime factor up to this, 2 included. NIST asks for 752."""
 
 
 class PaillierPublicKey(Message, frozen=True):
+    """The client's Paillier key, as big-endian numbers."""
+
     n: bytes
     nonce_base: bytes
     """hⁿ mod n², or nothing."""
 
 
 class DgkPublicKey(Message, frozen=True):
+    """The client's DGK key, as big-endian numbers."""
+
     n: bytes
     g: bytes
     h: bytes
 
 
-class PaillierKeys(Part):
-    """`scheme` is for either side, `holder` for the client alone."""
+class KeyPart(Part):
+    """What the exchanges of the two keys have in common."""
+
+    def check_modulus(self, n: int) -> None:
+        """Apply the partial checks of NIST SP 800-89, section 5.3.3, to the client's modulus.
+
+        They catch a modulus such as p⁴⁸, under which a client can strip the server's masks. They cannot
+        show that n is the product of two primes, so they do not make Paillier safe against every cheat.
+        """
+        if gmp.gcd(n, gmp.primorial(SMALL_FACTORS)) != 1:
+            raise CheatDetected("the client's modulus has a small factor")
+        if gmp.is_power(n):
+            raise CheatDetected("the client's modulus is a perfect power")
+        if gmp.is_prime(n):
+            raise CheatDetected("the client's modulus is prime")
+
+    def _given_keys(self) -> Keys | None:
+        keys = self.session.keys
+        if keys is not None:
+            keys.check(exposed=False)
+        return keys
+
+
+class PaillierKeys(KeyPart):
+    """Sends the client's Paillier key. Either side then uses `scheme`, and only the client has `holder`."""
 
     scheme: Paillier
     holder: PaillierHolder
 
     def setup(self) -> Steps[None]:
-        session, entropy = self.session, self.party.entropy.split()
+        """Send the public key, or receive and check it."""
+        bits, entropy = self.session.key_bits, self.party.entropy.split()
         if self.serving:
-            message = yield from self.receive(PaillierPublicKey, 3 * session.key_bits // 8)
-            self.scheme = Paillier(*paillier_numbers(message, session.key_bits), entropy, self.party.count)
+            message = yield from self.receive(PaillierPublicKey, 3 * bits // 8)
+            self.check_modulus(_modulus(message.n, bits))
+            n, nonce_base = paillier_numbers(message, bits)
+            self.check_nonce_base(nonce_base, n)
+            self.scheme = Paillier(n, nonce_base, entropy, self.party.count)
         else:
-            key = session.keys.paillier if session.keys else PaillierKey.generate(session.key_bits, entropy)
+            keys = self._given_keys()
+            key = keys.paillier if keys else PaillierKey.generate(bits, entropy)
             self.scheme = self.holder = PaillierHolder(key, entropy, self.party.count)
             yield from self.send(paillier_message(key))
         self.party.stocks.append(self.scheme.randomisers)
         self.party.observer.keyed(self.scheme)
 
+    def check_nonce_base(self, nonce_base: int | None, n: int) -> None:
+        """Refuse a base such as −1, whose powers would not re-randomise the server's replies."""
+        if nonce_base is not None and has_small_order(nonce_base, n):
+            raise CheatDetected("the client's nonce base has a small order")
 
-class DgkKeys(Part):
+
+class DgkKeys(KeyPart):
+    """Sends the client's DGK key. Either side then uses `scheme`, and only the client has `holder`."""
+
     scheme: Dgk
     holder: DgkHolder
 
     def setup(self) -> Steps[None]:
-        session, entropy = self.session, self.party.entropy.split()
+        """Send the public key, or receive and check it."""
+        bits, entropy = self.session.key_bits, self.party.entropy.split()
         if self.serving:
-            message = yield from self.receive(DgkPublicKey, 3 * session.key_bits // 8)
-            n = _modulus(message.n, session.key_bits)
+            message = yield from self.receive(DgkPublicKey, 3 * bits // 8)
+            n = _modulus(message.n, bits)
+            self.check_modulus(n)
             self.scheme = Dgk(n, _unit(message.g, n), _unit(message.h, n), entropy, self.party.count)
         else:
-            key = session.keys.dgk if session.keys else DgkKey.generate(session.key_bits, entropy)
+            keys = self._given_keys()
+            key = keys.dgk if keys else DgkKey.generate(bits, entropy)
             self.scheme = self.holder = DgkHolder(key, entropy, self.party.count)
-            yield from self.send(
-                DgkPublicKey(*(x.to_bytes(session.key_bits // 8) for x in (key.n, key.g, key.h)))
-            )
+            yield from self.send(DgkPublicKey(*(x.to_bytes(bits // 8) for x in (key.n, key.g, key.h))))
         self.party.stocks.append(self.scheme.randomisers)
         self.party.observer.keyed(self.scheme)
 
 
 def paillier_message(key: PaillierKey) -> PaillierPublicKey:
+    """Return the public half of a key as a message."""
     width, base = key.n.bit_length() // 8, key.nonce_base
     return PaillierPublicKey(key.n.to_bytes(width), base.to_bytes(2 * width) if base else b"")
 
 
 def paillier_numbers(message: PaillierPublicKey, key_bits: int) -> tuple[int, int | None]:
+    """Read the modulus and the nonce base from a message."""
     n = _modulus(message.n, key_bits)
+    if n % 2 == 0:
+        raise PeerError("the public key is not an odd modulus")
     return n, _unit(message.nonce_base, n * n) if message.nonce_base else None
 
 
 def _modulus(data: bytes, bits: int) -> int:
     n = int.from_bytes(data)
-    if n.bit_length() != bits or n % 2 == 0:
-        raise PeerError(f"the public key is not an odd modulus of the agreed {bits} bits")
+    if n.bit_length() != bits:
+        raise PeerError(f"the public key is not a modulus of the agreed {bits} bits")
     return n
 
 
