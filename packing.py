@@ -1,0 +1,109 @@
+"""The one encoding of values in messages, files and views: msgpack, with arrays and integers of any size."""
+
+import math
+import operator
+from typing import Annotated, Any, TypeVar
+
+import msgpack
+import msgspec
+import numpy as np
+
+T = TypeVar("T")
+
+BIG_INTEGER = 1
+"""The msgpack extension type of an integer beyond 64 bits, which is big-endian in two's complement."""
+_BINARY = (bytes, bytearray, memoryview)
+_OBJECTS = "|O"
+_skimmer = msgspec.msgpack.Decoder(msgspec.Raw)
+
+
+class _Array(msgspec.Struct, forbid_unknown_fields=True):
+    """Items are little-endian, in row-major order. Python integers all take the width of the widest."""
+
+    dtype: Annotated[str, msgspec.Meta(pattern=r"^(\|[biu]1|<[iuf][248]|<c8|<c16|\|O)\Z")]
+    shape: list[Annotated[int, msgspec.Meta(ge=0)]]
+    data: bytes
+
+
+def pack(value: Any) -> bytes:
+    """Encode structs, containers, numbers and NumPy arrays. Raise TypeError for anything else."""
+    return msgpack.Packer(default=big_integer).pack(to_builtins(value))
+
+
+def unpack(data: bytes, kind: type[T]) -> T:
+    """Decode what `pack` made, as the type `kind`. Raise ValueError if it is anything else."""
+    return convert(unpack_builtins(data), kind)
+
+
+def to_builtins(value: Any) -> Any:
+    """Turn structs and arrays into the dictionaries that stand for them."""
+    return msgspec.to_builtins(value, builtin_types=_BINARY, str_keys=True, enc_hook=_simplified)
+
+
+def convert(builtins: Any, kind: type[T]) -> T:
+    """Build a `kind` from what `to_builtins` gives. Raise ValueError if the types do not match."""
+    return msgspec.convert(builtins, kind, builtin_types=_BINARY, str_keys=True, dec_hook=_restored)
+
+
+def unpack_builtins(data: bytes, **options: Any) -> Any:
+    """Decode msgpack without checking types. `options` go to `msgpack.unpackb`."""
+    try:
+        # msgpack allocates a list before it reads the items, so first see that they are all there.
+        _skimmer.decode(data)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    return msgpack.unpackb(data, **{"ext_hook": extension, **options})
+
+
+def big_integer(number: Any) -> msgpack.ExtType:
+    """Encode an integer that is too wide for msgpack's own types."""
+    number = operator.index(number)
+    return msgpack.ExtType(BIG_INTEGER, number.to_bytes(_width(number), signed=True))
+
+
+def extension(code: int, data: bytes) -> int:
+    """Decode what `big_integer` made."""
+    if code != BIG_INTEGER:
+        raise ValueError(f"unknown extension type {code}")
+    return int.from_bytes(data, signed=True)
+
+
+def _simplified(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return _from_array(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    if hasattr(value, "__index__"):
+        return operator.index(value)
+    raise TypeError(f"a value of type {type(value).__name__} cannot be encoded")
+
+
+def _from_array(array: np.ndarray) -> _Array:
+    if array.dtype == object:
+        numbers = [operator.index(item) for item in array.flat]
+        width = max(map(_width, numbers), default=1)
+        data = b"".join(number.to_bytes(width, "little", signed=True) for number in numbers)
+        return _Array(_OBJECTS, list(array.shape), data)
+    if array.dtype.kind not in "biufc":
+        raise TypeError(f"an array of {array.dtype} cannot be encoded")
+    little = array.astype(array.dtype.newbyteorder("<"), copy=False)
+    return _Array(little.dtype.str, list(array.shape), little.tobytes())
+
+
+def _restored(_: type, fields: Any) -> np.ndarray:
+    if isinstance(fields, np.ndarray):
+        return fields
+    array = msgspec.convert(fields, _Array, builtin_types=_BINARY)
+    count, data = math.prod(array.shape), array.data
+    width = max(1, len(data) // max(1, count)) if array.dtype == _OBJECTS else np.dtype(array.dtype).itemsize
+    if count * width != len(data):
+        raise ValueError("an array's shape does not match its data")
+    if array.dtype != _OBJECTS:
+        return np.frombuffer(data, array.dtype).reshape(array.shape)
+    numbers = [int.from_bytes(data[i : i + width], "little", signed=True) for i in range(0, len(data), width)]
+    return np.array(numbers, object).reshape(array.shape)
+
+
+def _width(number: int) -> int:
+    """Count the bytes that hold the number and its sign."""
+    return number.bit_length() // 8 + 1
