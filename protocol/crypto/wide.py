@@ -1,0 +1,109 @@
+"""Arrays of integers modulo a power of two that is wider than a machine word.
+
+They have two forms, each with one more axis in front, lowest part first:
+
+- *Words* are the uint64 pieces of each number. They are what is drawn at random and what is sent.
+- *Limbs* are int64, and stand for Σ limb[k]·2^(k·width). A limb may be negative or overflow its width, so
+  limbs can be added and multiplied with no carries until `join` turns them back into words.
+"""
+
+import math
+
+import numpy as np
+
+from ...arithmetic import ceil_div
+from ...errors import PeerError
+from .words import byte_size
+
+WORD = 64
+
+
+def word_count(bits: int) -> int:
+    """Return how many words hold a number of so many bits."""
+    return ceil_div(bits, WORD)
+
+
+def reduce(words: np.ndarray, bits: int) -> np.ndarray:
+    """Clear, in place, the last word's bits that lie above the number's width."""
+    if bits % WORD:
+        words[-1] &= (1 << bits % WORD) - 1
+    return words
+
+
+def field(words: np.ndarray, start: int, width: int) -> np.ndarray:
+    """Return up to 63 bits of each number from bit `start` up. Bits outside the words are zero."""
+    index, offset = divmod(start, WORD)
+    inside = 0 <= index < len(words)
+    bits = words[index] >> offset if inside else np.zeros_like(words[0])
+    if offset + width > WORD and 0 <= index + 1 < len(words):
+        bits |= words[index + 1] << WORD - offset
+    bits &= (1 << width) - 1
+    return bits
+
+
+def split(words: np.ndarray, width: int, bits: int) -> np.ndarray:
+    """Return limbs in [0, 2^width) that equal the numbers modulo 2^bits."""
+    return np.stack([field(words, start, width) for start in range(0, bits, width)]).view(np.int64)
+
+
+def add(limbs: np.ndarray, width: int, words: np.ndarray, shift: int = 0) -> None:
+    """Add words·2^shift to the limbs, in place."""
+    for index in range(shift // width, len(limbs)):
+        limbs[index] += field(words, index * width - shift, width).view(np.int64)
+
+
+def join(limbs: np.ndarray, width: int, bits: int, keep: int) -> np.ndarray:
+    """Round numbers modulo 2^bits to their highest `keep` bits, and return those as words."""
+    dropped = bits - keep
+    words = np.zeros((word_count(keep), *limbs.shape[1:]), np.uint64)
+    carry = np.zeros(limbs.shape[1:], np.int64)
+    for limb, start in zip(limbs, range(-dropped, keep, width), strict=True):
+        carry += limb
+        if start < 0 <= start + width:
+            carry += 1 << -start - 1  # Half of the lowest bit that is kept.
+        if start + width > 0:
+            digit = (carry & (1 << width) - 1).view(np.uint64)
+            index, offset = divmod(start, WORD)
+            if index >= 0:
+                words[index] |= digit << offset
+            if offset + width > WORD and index + 1 < len(words):
+                words[index + 1] |= digit >> WORD - offset
+        carry >>= width
+    return reduce(words, keep)
+
+
+def _planes(bits: int) -> list[tuple[int, int, int]]:
+    """Cut a number into pieces that numpy has a type for: each one's word, first bit and size in bytes."""
+    whole, rest = divmod(byte_size(bits), 8)
+    planes, start = [(index, 0, 8) for index in range(whole)], 0
+    for size in (4, 2, 1):
+        if rest & size:
+            planes.append((whole, start, size))
+            start += 8 * size
+    return planes
+
+
+def to_bytes(words: np.ndarray, bits: int) -> bytes:
+    """Serialise the numbers, in whole bytes each."""
+    return b"".join(
+        (words[index] >> start if start else words[index]).astype(f"<u{size}", order="C", copy=False).data
+        for index, start, size in _planes(bits)
+    )
+
+
+def from_bytes(data: bytes, bits: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Read a peer's numbers as words, and refuse a wrong count or a number that is too large."""
+    count = math.prod(shape)
+    if len(data) != count * byte_size(bits):
+        raise PeerError(f"{len(data):,} bytes came where {count:,} coefficients of {bits} bits were due")
+    words, done = np.empty((word_count(bits), count), np.uint64), 0
+    for index, start, size in _planes(bits):
+        plane = np.frombuffer(data, f"<u{size}", count, count * done)
+        if start:
+            words[index] |= plane.astype(np.uint64) << start
+        else:
+            words[index] = plane
+        done += size
+    if bits % 8 and int(words[-1].max()) >> bits % WORD:
+        raise PeerError(f"a coefficient has more than {bits} bits")
+    return words.reshape(-1, *shape)
