@@ -60,7 +60,7 @@ def transform(polynomials: np.ndarray) -> np.ndarray:
 
 
 def coefficients(spectra: np.ndarray, stride: int = 1) -> np.ndarray:
-    """Return the coefficients of 1, X^stride, X^(2·stride) and so on. The spectra are overwritten.
+    """Return the coefficients of 1, X^stride, X^(2·stride) and so on.
 
     The stride is a power of two, up to N/2. Only the butterflies that lead to those outputs are computed.
     """
@@ -69,25 +69,23 @@ def coefficients(spectra: np.ndarray, stride: int = 1) -> np.ndarray:
     while size > half // stride:
         size //= 2
         spectra = spectra[..., :size] + spectra[..., size:]
-    values = np.fft.ifft(spectra, norm="forward", out=spectra)
+    values = np.fft.ifft(spectra, norm="forward", out=np.empty(spectra.shape, complex))
     values *= _untwist(half, stride)
-    result = np.empty((*values.shape[:-1], 2 * size), np.int64)
-    np.rint(values.real, out=result[..., :size], casting="unsafe")
-    np.rint(values.imag, out=result[..., size:], casting="unsafe")
-    return result
+    np.rint(values.view(float), out=values.view(float))
+    return np.concatenate([values.real, values.imag], axis=-1, dtype=np.int64, casting="unsafe")
 
 
 class Matrix:
     """A matrix of polynomials, stored as one small complex matrix for each frequency, which suits BLAS."""
 
     def __init__(self, rows: int, columns: int, degree: int) -> None:
+        self.rows = rows
         self._entries = np.empty((degree // 2, rows, columns), complex)
 
-    def put(self, row: int, columns: slice, spectra: np.ndarray) -> None:
-        """Set some entries of one row."""
-        self._entries[:, row, columns] = spectra.T
+    def put(self, row: int | slice, column: int | slice, spectra: np.ndarray) -> None:
+        """Set part of a row, or part of a column."""
+        self._entries[:, row, column] = spectra.T
 
-    def inner_products(self, other: "Matrix") -> np.ndarray:
-        """Return the spectra of the inner products, by row of this matrix and then row of the other."""
-        products = self._entries @ other._entries.transpose(0, 2, 1)
-        return np.ascontiguousarray(products.transpose(1, 2, 0))
+    def __matmul__(self, other: "Matrix") -> np.ndarray:
+        """Return the spectra of the product, by row and column."""
+        return (self._entries @ other._entries).transpose(1, 2, 0)

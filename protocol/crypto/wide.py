@@ -30,25 +30,30 @@ def reduce(words: np.ndarray, bits: int) -> np.ndarray:
     return words
 
 
-def field(words: np.ndarray, start: int, width: int) -> np.ndarray:
-    """Return up to 63 bits of each number from bit `start` up. Bits outside the words are zero."""
+def field(words: np.ndarray, start: int, width: int, out: np.ndarray | None = None) -> np.ndarray:
+    """Return up to 63 bits of each number from bit `start` up. A negative start shifts zeros in."""
     index, offset = divmod(start, WORD)
-    inside = 0 <= index < len(words)
-    bits = words[index] >> offset if inside else np.zeros_like(words[0])
-    if offset + width > WORD and 0 <= index + 1 < len(words):
-        bits |= words[index + 1] << WORD - offset
+    if index < 0:
+        bits = np.left_shift(words[0], -start, out=out)
+    else:
+        bits = np.right_shift(words[index], offset, out=out)
+        if offset + width > WORD and index + 1 < len(words):
+            bits |= words[index + 1] << WORD - offset
     bits &= (1 << width) - 1
     return bits
 
 
 def split(words: np.ndarray, width: int, bits: int) -> np.ndarray:
     """Return limbs in [0, 2^width) that equal the numbers modulo 2^bits."""
-    return np.stack([field(words, start, width) for start in range(0, bits, width)]).view(np.int64)
+    limbs = np.empty((ceil_div(bits, width), *words.shape[1:]), np.uint64)
+    for index, limb in enumerate(limbs):
+        field(words, index * width, width, out=limb)
+    return limbs.view(np.int64)
 
 
 def add(limbs: np.ndarray, width: int, words: np.ndarray, shift: int = 0) -> None:
     """Add words·2^shift to the limbs, in place."""
-    for index in range(shift // width, len(limbs)):
+    for index in range(shift // width, min(len(limbs), ceil_div(shift + WORD * len(words), width))):
         limbs[index] += field(words, index * width - shift, width).view(np.int64)
 
 

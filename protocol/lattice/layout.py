@@ -98,7 +98,7 @@ class Layout:
     @property
     def kept_bytes(self) -> int:
         """The size of the spectra that the evaluator keeps for the connection."""
-        matrix = self._groups(1)[1] * self.packing.pieces
+        matrix = self._groups(1)[1] * (self.packing.pieces + 1)
         limbs = 2 * self.parameters.limbs
         spectra = limbs + (matrix * limbs if self.server_holds_key else matrix)
         return spectra * 8 * self.parameters.degree

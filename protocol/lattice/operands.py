@@ -52,8 +52,8 @@ def _integers(values: np.ndarray, shape: tuple[int, int], name: str) -> np.ndarr
 
 
 def plaintexts(packing: Packing, vectors: np.ndarray) -> Matrix:
-    """Pack and transform the evaluator's vectors. The result has a row for each group of them."""
-    matrix = Matrix(ceil_div(len(vectors), packing.per_plaintext), packing.pieces, packing.degree)
+    """Pack and transform the evaluator's vectors. Each group of them gets a row, with a spare column."""
+    matrix = Matrix(ceil_div(len(vectors), packing.per_plaintext), packing.pieces + 1, packing.degree)
     for row, group in enumerate(batches(len(vectors), packing.per_plaintext)):
         pieces = packing.evaluator_pieces(vectors[group])
         for some in batches(len(pieces), POLYNOMIALS_IN_CACHE):

@@ -27,7 +27,7 @@ only discards. **Privacy of the key holder** is that of the encryption: it sends
 under Δ/2^κ. That is less than Δ/2 in all, so step 8 never fails.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -89,20 +89,19 @@ class RlweProduct(Part):
         share = np.empty((batch, shape.rows), np.uint64)
         input_blocks, row_blocks = _blocks(layout, batch)
 
-        def fetch_model() -> Steps[tuple[np.ndarray, list[Matrix]]]:
+        def fetch_model() -> Steps[list[Matrix]]:
             public_key, model = (yield from self._receive_key(layout, batch)), []
             for _ in row_blocks:
-                model.append((yield from self._receive_ciphertexts(layout, batch)))
-            return public_key, model
+                model.append((yield from self._receive_ciphertexts(layout, batch, public_key)))
+            return model
 
         with self.party.phase("rlwe-product"):
             if layout.server_holds_key:
-                public_key, model = yield from self._once(slot, layout, fetch_model)
+                model = yield from self._once(slot, layout, fetch_model)
                 for inputs in input_blocks:
                     plaintexts = operands.plaintexts(layout.packing, x[inputs])
                     for rows, ciphertexts in zip(row_blocks, model, strict=True):
-                        block = share[inputs, rows]
-                        a, b = self._evaluate(layout, public_key, ciphertexts, plaintexts, block)
+                        a, b = self._evaluate(layout, plaintexts, ciphertexts, share[inputs, rows])
                         yield from self.send(RlweReply(batch, a, b))
             else:
                 key = yield from self._once(slot, layout, lambda: self._send_key(layout, batch))
@@ -143,10 +142,9 @@ class RlweProduct(Part):
                 public_key, model = yield from self._once(slot, layout, transform_model)
                 replies: list[RlweReply] = []
                 for inputs in input_blocks:
-                    ciphertexts = yield from self._receive_ciphertexts(layout, batch)
+                    ciphertexts = yield from self._receive_ciphertexts(layout, batch, public_key)
                     for rows, plaintexts in zip(row_blocks, model, strict=True):
-                        block = share[inputs, rows].T
-                        a, b = self._evaluate(layout, public_key, ciphertexts, plaintexts, block)
+                        a, b = self._evaluate(layout, plaintexts, ciphertexts, share[inputs, rows].T)
                         replies.append(RlweReply(batch, a, b))
                         # The client reads nothing until it has sent all, so a reply before then could jam.
                         while replies and inputs.stop == batch:
@@ -193,51 +191,53 @@ class RlweProduct(Part):
     # The evaluator.
 
     def _receive_key(self, layout: Layout, batch: int) -> Steps[np.ndarray]:
-        return self._receive_fresh(RlwePublicKey, layout, batch, 1)
+        (public_key,) = yield from self._receive_fresh(RlwePublicKey, layout, batch, 1)
+        return public_key
 
-    def _receive_ciphertexts(self, layout: Layout, batch: int) -> Steps[Matrix]:
-        parameters, pieces = layout.parameters, layout.packing.pieces
-        ciphertexts = Matrix(2 * parameters.limbs, pieces, parameters.degree)
+    def _receive_ciphertexts(self, layout: Layout, batch: int, public_key: np.ndarray) -> Steps[Matrix]:
+        """Return the ciphertexts of one group of vectors, a row each, and the public key below them."""
+        pieces = layout.packing.pieces
+        ciphertexts = Matrix(pieces + 1, len(public_key), layout.parameters.degree)
         for frame in batches(pieces, layout.ciphertexts_a_frame):
-            spectra = yield from self._receive_fresh(RlweCiphertexts, layout, batch, frame.stop - frame.start)
-            for row, limb in enumerate(spectra):
-                ciphertexts.put(row, frame, limb)
+            fresh = yield from self._receive_fresh(RlweCiphertexts, layout, batch, frame.stop - frame.start)
+            for row, ciphertext in enumerate(fresh, frame.start):
+                ciphertexts.put(row, slice(None), ciphertext)
+        ciphertexts.put(pieces, slice(None), public_key)
         return ciphertexts
 
     def _receive_fresh(
         self, kind: type[RlweCiphertexts], layout: Layout, batch: int, count: int
-    ) -> Steps[np.ndarray]:
+    ) -> Steps[Iterator[np.ndarray]]:
         message = yield from self.receive(kind, count * layout.ciphertext_bytes)
         _check_batch(message.batch, batch)
         return rlwe.load(layout.parameters, message.seed, message.b, count)
 
     def _evaluate(
-        self,
-        layout: Layout,
-        public_key: np.ndarray,
-        ciphertexts: Matrix,
-        plaintexts: Matrix,
-        share: np.ndarray,
+        self, layout: Layout, plaintexts: Matrix, ciphertexts: Matrix, share: np.ndarray
     ) -> tuple[bytes, bytes]:
         """Steps 3 to 7. Fills in `share`, which has a row for each of the evaluator's vectors."""
-        packing, wanted = layout.packing, layout.packing.wanted(*share.shape)
-        count = ceil_div(len(share), packing.per_plaintext)
-        self.party.count("rlwe-multiply", count * packing.pieces)
-        self.party.count("rlwe-rerandomise", count)
-        products = rlwe.Products(layout.parameters, plaintexts, ciphertexts)  # 3
-        reply = products.rerandomise(public_key, self.party.entropy, packing.stride, wanted)  # 4
-        share[:] = self.masks(layout.shape.bits, share.shape)  # 5
-        reply.add_plaintext(-share)
-        self.flood(reply)  # 6
-        return reply.rounded()  # 7
+        stride, wanted = layout.packing.stride, layout.packing.wanted(*share.shape)
+        self.party.count("rlwe-multiply", plaintexts.rows * layout.packing.pieces)
+        self.party.count("rlwe-rerandomise", plaintexts.rows)
+        # 3 and 4. Multiply, re-randomise, and keep the inner products alone.
+        products = rlwe.Products(
+            layout.parameters, plaintexts, ciphertexts, stride, wanted, self.party.entropy
+        )
+        # 5. Mask.
+        share[:] = self.masks(layout.shape.bits, share.shape)
+        products.add_plaintext(-share)
+        # 6. Flood.
+        self.flood(products)
+        # 7. Round.
+        return products.rounded()
 
     def masks(self, bits: int, shape: tuple[int, ...]) -> np.ndarray:
         """Draw the evaluator's shares."""
         return rlwe.uniform(self.party.entropy, bits, *shape)[0]
 
-    def flood(self, reply: rlwe.Extracted) -> None:
+    def flood(self, products: rlwe.Products) -> None:
         """Drown the noise that depends on the evaluator's operand."""
-        reply.flood(self.party.entropy)
+        products.flood(self.party.entropy)
 
     # Both.
 

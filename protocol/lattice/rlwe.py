@@ -6,6 +6,7 @@ A fresh a is uniform, and travels as the seed that it is expanded from. A public
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -120,41 +121,45 @@ class SecretKey:
         return polynomials.coefficients(spectra, stride)
 
 
-def load(parameters: Parameters, seed: bytes, data: bytes, count: int) -> np.ndarray:
-    """Check a peer's fresh ciphertexts. Return their spectra, by limb (a's, then b's) and ciphertext."""
+def load(parameters: Parameters, seed: bytes, data: bytes, count: int) -> Iterator[np.ndarray]:
+    """Check a peer's fresh ciphertexts. Then yield each one as the spectra of its limbs: a's, then b's."""
     if len(seed) != SEED_BYTES:
         raise PeerError(f"a polynomial's seed has {len(seed)} bytes where {SEED_BYTES} were due")
     b = wide.from_bytes(data, parameters.modulus_bits, (count, parameters.degree))
-    both = np.stack([_expand_a(parameters, seed, count), b], axis=1)
-    limbs = wide.split(both, parameters.limb_bits, parameters.modulus_bits).swapaxes(0, 1)
-    return polynomials.transform(limbs).reshape(2 * parameters.limbs, count, -1)
+    a = _expand_a(parameters, seed, count)
+    for index in range(count):
+        both = np.stack([a[:, index], b[:, index]], axis=1)
+        limbs = wide.split(both, parameters.limb_bits, parameters.modulus_bits).swapaxes(0, 1)
+        yield polynomials.transform(limbs).reshape(2 * parameters.limbs, -1)
 
 
 class Products:
-    """Ciphertexts that the evaluator has computed: Σ_j p_j·(a_j, b_j), for each row p of the plaintexts."""
+    """Re-randomised ciphertexts Σ p_j·(a_j, b_j) + u·(a₀, b₀) + (e, 0), one for each row p of `plaintexts`.
 
-    def __init__(self, parameters: Parameters, plaintexts: Matrix, ciphertexts: Matrix) -> None:
-        self._parameters = parameters
-        self._spectra = plaintexts.inner_products(ciphertexts)
+    The last row of `ciphertexts` is the public key (a₀, b₀). The last column of `plaintexts` is spare, and
+    takes each fresh u. Of b only the wanted coefficients are computed, and only those can be decrypted.
+    """
 
-    def rerandomise(
-        self, public_key: np.ndarray, entropy: Entropy, stride: int, wanted: np.ndarray
-    ) -> "Extracted":
-        """Add u·(public key) + (e, 0) to each, for a fresh u and e, and keep b's wanted coefficients only."""
-        shape, limbs = (len(self._spectra), self._parameters.degree), self._parameters.limbs
-        for spectra, u in zip(self._spectra, polynomials.transform(ternary(entropy, *shape)), strict=True):
-            spectra += u * public_key[:, 0]
-        a = polynomials.coefficients(self._spectra[:, :limbs]).swapaxes(0, 1)
-        b = polynomials.coefficients(self._spectra[:, limbs:], stride).swapaxes(0, 1)
-        a[0] += errors(entropy, *shape)
-        return Extracted(self._parameters, a, _pick(b, wanted))
-
-
-class Extracted:
-    """Ciphertexts with all of a, but only some coefficients of b. Only those can be decrypted."""
-
-    def __init__(self, parameters: Parameters, a: np.ndarray, b: np.ndarray) -> None:
-        self._parameters, self._a, self._b = parameters, a, b
+    def __init__(
+        self,
+        parameters: Parameters,
+        plaintexts: Matrix,
+        ciphertexts: Matrix,
+        stride: int,
+        wanted: np.ndarray,
+        entropy: Entropy,
+    ) -> None:
+        self._parameters, shape = parameters, (plaintexts.rows, parameters.degree)
+        plaintexts.put(slice(None), -1, polynomials.transform(ternary(entropy, *shape)))
+        a, b = np.split(plaintexts @ ciphertexts, 2, axis=1)
+        self._b = _pick(polynomials.coefficients(b, stride).swapaxes(0, 1), wanted)
+        # Each a is final, so it is rounded at once, while it is in the processor's cache.
+        rounded = []
+        for spectra, e in zip(a, errors(entropy, *shape), strict=True):
+            limbs = polynomials.coefficients(spectra)
+            limbs[0] += e
+            rounded.append(self._round(limbs, parameters.a_bits))
+        self._a = np.stack(rounded, axis=1)
 
     def add_plaintext(self, values: np.ndarray) -> None:
         """Add a uint64 to each coefficient's plaintext."""
@@ -169,11 +174,11 @@ class Extracted:
 
     def rounded(self) -> tuple[bytes, bytes]:
         """Return a and b as bytes, without the low bits that decryption does not need."""
-        return self._round(self._a, self._parameters.a_bits), self._round(self._b, self._parameters.b_bits)
+        a_bits, b_bits = self._parameters.a_bits, self._parameters.b_bits
+        return wide.to_bytes(self._a, a_bits), wide.to_bytes(self._round(self._b, b_bits), b_bits)
 
-    def _round(self, limbs: np.ndarray, keep: int) -> bytes:
-        words = wide.join(limbs, self._parameters.limb_bits, self._parameters.modulus_bits, keep)
-        return wide.to_bytes(words, keep)
+    def _round(self, limbs: np.ndarray, keep: int) -> np.ndarray:
+        return wide.join(limbs, self._parameters.limb_bits, self._parameters.modulus_bits, keep)
 
 
 def _pick(limbs: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -76,12 +76,12 @@ def test_products_are_exact_at_the_widest_limb(degree, terms, peak):
     width = polynomials.widest_limb(degree, terms, terms * peak * polynomials.root_above(degree))
     for pattern in extremes(degree).values():
         for y in (pattern * (2**width - 1), (pattern > 0) * (2**width - 1)):
-            left, right = polynomials.Matrix(1, terms, degree), polynomials.Matrix(1, terms, degree)
+            left, right = polynomials.Matrix(1, terms, degree), polynomials.Matrix(terms, 1, degree)
             left.put(0, slice(None), polynomials.transform(np.tile(pattern * peak, (terms, 1))))
-            right.put(0, slice(None), polynomials.transform(np.tile(y, (terms, 1))))
-            expected, spectrum = terms * exact_product(pattern * peak, y), left.inner_products(right)[0, 0]
+            right.put(slice(None), 0, polynomials.transform(np.tile(y, (terms, 1))))
+            expected, spectrum = terms * exact_product(pattern * peak, y), (left @ right)[0, 0]
             for stride in (1, 2, 64, degree // 2):
-                assert np.array_equal(polynomials.coefficients(spectrum.copy(), stride), expected[::stride])
+                assert np.array_equal(polynomials.coefficients(spectrum, stride), expected[::stride])
 
 
 def test_products_are_not_exact_far_past_the_widest_limb():
