@@ -46,8 +46,8 @@ def field(words: np.ndarray, start: int, width: int, out: np.ndarray | None = No
 def split(words: np.ndarray, width: int, bits: int) -> np.ndarray:
     """Return limbs in [0, 2^width) that equal the numbers modulo 2^bits."""
     limbs = np.empty((ceil_div(bits, width), *words.shape[1:]), np.uint64)
-    for index, limb in enumerate(limbs):
-        field(words, index * width, width, out=limb)
+    for index in range(len(limbs)):
+        field(words, index * width, width, out=limbs[index])
     return limbs.view(np.int64)
 
 

@@ -152,20 +152,23 @@ def estimate(shape: ProductShape, batch: int) -> Estimate | None:
     return layout.estimate(batch) if layout else None
 
 
-def choose(shape: ProductShape, batch: int) -> Layout | None:
-    """Return the cheapest safe layout, or None if there is none."""
-    return _cheapest(shape, 64 if batch >= LARGE_BATCH else 1)
+def choose(shape: ProductShape, batch: int, server_holds_key: bool | None = None) -> Layout | None:
+    """Return the cheapest safe layout, in the given direction or in either, or None if there is none."""
+    return _cheapest(shape, 64 if batch >= LARGE_BATCH else 1, server_holds_key)
 
 
 @lru_cache(256)
-def _cheapest(shape: ProductShape, batch: int) -> Layout | None:
+def _cheapest(shape: ProductShape, batch: int, server_holds_key: bool | None) -> Layout | None:
     def cost(layout: Layout) -> int:
         """In the time that a byte takes at 400 Mbit/s, over a connection of 64 single inputs or 8 batches."""
         estimate = layout.estimate(batch)
         once = 2 * estimate.first_bytes + layout.kept_bytes // 20
         return (64 if batch == 1 else 8) * (estimate.bytes + 50 * estimate.microseconds) + once
 
-    return min(layouts(shape, batch), key=cost, default=None)
+    allowed = [
+        layout for layout in layouts(shape, batch) if server_holds_key in (None, layout.server_holds_key)
+    ]
+    return min(allowed, key=cost, default=None)
 
 
 def layouts(shape: ProductShape, batch: int) -> Iterator[Layout]:

@@ -13,7 +13,7 @@ from ..crypto.polynomials import Matrix
 from .layout import ProductShape
 from .packing import Packing
 
-POLYNOMIALS_IN_CACHE = 8
+POLYNOMIALS_IN_CACHE = 16
 
 
 def checked_inputs(x: np.ndarray, shape: ProductShape) -> np.ndarray:

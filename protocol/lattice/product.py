@@ -74,7 +74,8 @@ class RlweProduct(Part):
     """Gives the two parties uint64 shares, of shape (batch, rows), of x @ weights.T modulo 2^bits.
 
     A `slot` names one matrix for the life of the connection. Its keys, and its encrypted or transformed
-    weights, are made on first use and kept, so the weights behind a slot must never change.
+    weights, are made on first use and kept, so the weights behind a slot must never change. Products run
+    one after another, since both ends must use their slots in the same order.
     """
 
     def __init__(self, session: Session) -> None:
@@ -97,14 +98,14 @@ class RlweProduct(Part):
 
         with self.party.phase("rlwe-product"):
             if layout.server_holds_key:
-                model = yield from self._once(slot, layout, fetch_model)
+                model = yield from self.once(slot, layout, fetch_model)
                 for inputs in input_blocks:
                     plaintexts = operands.plaintexts(layout.packing, x[inputs])
                     for rows, ciphertexts in zip(row_blocks, model, strict=True):
                         a, b = self._evaluate(layout, plaintexts, ciphertexts, share[inputs, rows])
                         yield from self.send(RlweReply(batch, a, b))
             else:
-                key = yield from self._once(slot, layout, lambda: self._send_key(layout, batch))
+                key = yield from self.once(slot, layout, lambda: self._send_key(layout, batch))
                 for inputs in input_blocks:
                     yield from self._send_ciphertexts(layout, batch, key, x[inputs])
                 for inputs in input_blocks:
@@ -134,12 +135,12 @@ class RlweProduct(Part):
 
         with self.party.phase("rlwe-product"):
             if layout.server_holds_key:
-                key = yield from self._once(slot, layout, send_model)
+                key = yield from self.once(slot, layout, send_model)
                 for inputs in input_blocks:
                     for rows in row_blocks:
                         yield from self._receive_reply(layout, batch, key, share[inputs, rows])
             else:
-                public_key, model = yield from self._once(slot, layout, transform_model)
+                public_key, model = yield from self.once(slot, layout, transform_model)
                 replies: list[RlweReply] = []
                 for inputs in input_blocks:
                     ciphertexts = yield from self._receive_ciphertexts(layout, batch, public_key)
@@ -247,7 +248,7 @@ class RlweProduct(Part):
             return layout
         raise UsageError(f"there are no safe lattice parameters for {shape}")
 
-    def _once(self, slot: Hashable, layout: Layout, make: Callable[[], Steps[T]]) -> Steps[T]:
+    def once(self, slot: Hashable, layout: Layout, make: Callable[[], Steps[T]]) -> Steps[T]:
         """Return what is kept for a slot, after making it if need be."""
         kept = self._kept.pop((slot, layout), None)
         if kept is None:
