@@ -34,7 +34,7 @@ def audit(
     from ..errors import UsageError
     from ..executors import executor
 
-    check_destination(html, "text/html", [transcript])
+    check_destination(html, "audit page", [transcript])
     if not transcript:
         subject = (suite or "paillier") if flaw is None else flawed(flaw, suite)
         with executor(scheduler) as pool:

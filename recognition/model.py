@@ -17,6 +17,8 @@ class Model(Secret, frozen=True):
 
     card: Card
     plan: Plan
+    agreement: float | None = None
+    """The share of measured inputs on which the plan answered as the floating-point model it came from."""
 
     def __post_init__(self) -> None:
         self.card.check(self.plan.spec)
