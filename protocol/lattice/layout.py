@@ -241,6 +241,6 @@ def _parameters(shape: ProductShape, packing: Packing, peak: int, weight: int) -
     limb_bits = ceil_div(modulus_bits, ceil_div(modulus_bits, widest))
 
     # Rounding a then moves the phase by Δ/8 at most, and rounding b by Δ/16.
-    a_bits = 8 * byte_size(shape.bits + degree.bit_length() + 1)
-    b_bits = 8 * byte_size(shape.bits + 3)
+    a_bits = shape.bits + degree.bit_length() + 1
+    b_bits = shape.bits + 3
     return Parameters(degree, shape.bits, modulus_bits, limb_bits, a_bits, b_bits)
