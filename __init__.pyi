@@ -11,11 +11,16 @@ from .audit.leakage.suite_pair import two_models as two_models
 from .audit.recording import Recording as Recording
 from .audit.replay import replay as replay
 from .audit.transcript import Transcript as Transcript
+from .errors import AccessDenied as AccessDenied
 from .errors import CheatDetected as CheatDetected
+from .errors import Deadlock as Deadlock
 from .errors import DeadpanError as DeadpanError
 from .errors import LinkError as LinkError
+from .errors import ModelChanged as ModelChanged
 from .errors import NoFaceError as NoFaceError
 from .errors import PeerError as PeerError
+from .errors import PeerFailure as PeerFailure
+from .errors import PeerTimeout as PeerTimeout
 from .errors import Refused as Refused
 from .errors import UsageError as UsageError
 from .executors import executor as executor
@@ -51,8 +56,8 @@ from .recognition.scikit.transformers import FLDA as FLDA
 from .recognition.scikit.transformers import FaceFeatures as FaceFeatures
 from .recognition.training.examples import aligned_faces as aligned_faces
 from .recognition.training.training import train as train
+from .transport.loopback import LoopbackNetwork as LoopbackNetwork
 from .transport.memory import MemoryNetwork as MemoryNetwork
 from .transport.profiles import Fault as Fault
 from .transport.profiles import Profile as Profile
 from .transport.simulated import SimulatedNetwork as SimulatedNetwork
-from .transport.tcp import LoopbackNetwork as LoopbackNetwork

@@ -27,7 +27,12 @@ class _Array(msgspec.Struct, forbid_unknown_fields=True):
 
 def pack(value: Any) -> bytes:
     """Encode structs, containers, numbers and NumPy arrays. Raise TypeError for anything else."""
-    return msgpack.Packer(default=big_integer).pack(to_builtins(value))
+    builtins = to_builtins(value)
+    try:
+        return msgspec.msgpack.encode(builtins)
+    except OverflowError:
+        # msgspec copies a long field once where msgpack copies it twice, but has no hook for wide integers.
+        return msgpack.Packer(default=big_integer).pack(builtins)
 
 
 def unpack(data: bytes, kind: type[T]) -> T:

@@ -1,24 +1,36 @@
 """A transcript's summary, and its page."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from .. import storage
 from ..errors import UsageError
+from .merging import Merged
 from .summary import Summary
 from .transcript import Transcript
 
 
-def inspect(path: storage.PathLike, *, html: storage.PathLike | None = None) -> Summary:
-    """With `html`, also write the page, which is as secret as the transcript."""
-    transcript = Transcript(path)
+def inspect(
+    path: storage.PathLike | Iterable[storage.PathLike], *, html: storage.PathLike | None = None
+) -> Summary:
+    """Summarise a transcript, or merge those that the parties of one run each wrote.
+
+    With `html`, also write the page, which is as secret as the transcripts.
+    """
+    transcripts = [Transcript(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)]
+    if not transcripts:
+        raise UsageError("name at least one transcript")
+    source = transcripts[0] if len(transcripts) == 1 else Merged(transcripts)
     if html is None:
-        return Summary(transcript)
+        return Summary(source)
     from .page import Page
 
-    if Path(html).exists() and Path(html).samefile(path):
-        raise UsageError(f"the page would replace the transcript {path}; give it another name")
+    for transcript in transcripts:
+        if Path(html).exists() and Path(html).samefile(transcript.path):
+            raise UsageError(f"the page would replace the transcript {transcript.path}; give it another name")
     page = Page()
-    with storage.atomic_write(html, private=transcript.view is not None) as file:
-        summary = Summary(transcript, page)
+    summary = Summary(source, page)
+    with storage.atomic_write(html, private=summary.is_secret) as file:
         file.write(page.render(summary).encode())
     return summary

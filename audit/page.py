@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+from collections import Counter
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import escape
+from rich import filesize
 
-from .. import storage
+from .. import packing
+from ..parties.costs import time_columns
 from ..parties.events import Event, Opened, Transfer, Wire, Worked
 from ..text import printable
 from .recording import SHAREABLE_DIGITS
@@ -24,6 +27,8 @@ ROW_MARKUP, FIELD_MARKUP, FOLD_MARKUP = 260, 20, 380
 MAX_FIELDS = 24
 MAX_NAME, MAX_PREVIEW = 60, 600
 COLOURS = 10
+MOST_LANES = 6
+"""With more parties than this, the busiest keep their lanes and the rest share the last."""
 
 
 class Row(NamedTuple):
@@ -46,15 +51,16 @@ class Fold(NamedTuple):
 
     @property
     def messages(self) -> list[Row]:
+        """The rows that are messages."""
         return [row for row in self.rows if row.receiver is not None]
 
-    @property
-    def directions(self) -> list[tuple[str, str | None]]:
-        return list(dict.fromkeys((row.party, row.receiver) for row in self.messages))
+    def directions(self, lanes: dict[str, int]) -> list[tuple[int, int]]:
+        """Return each pair of lanes between which a message passes."""
+        return list(dict.fromkeys((lanes[row.party], lanes[row.receiver or ""]) for row in self.messages))
 
 
 class Page:
-    """A sink of events."""
+    """A sink of events that keeps as much of them as a page can show."""
 
     def __init__(self) -> None:
         self._wire, self._timeline = Wire(), Timeline()
@@ -70,14 +76,25 @@ class Page:
             self._spent += _weight(row)
 
     def render(self, summary: Summary) -> str:
+        """Return the page as HTML."""
         lines, folds = summary.costs.lines(), self._folds()
         families = dict.fromkeys(_family(line.subprotocol) for line in lines[:-1])
         families |= dict.fromkeys(fold.name for fold in folds)
         working = [name for name in families if name != "precompute"]
+        traffic = Counter[str]()
+        for ends, size in summary.costs.links.items():
+            traffic.update(dict.fromkeys(ends, size))
+        shown = summary.parties
+        if crowded := len(shown) > MOST_LANES:
+            shown = sorted(shown, key=lambda party: -traffic[party])[: MOST_LANES - 1]
         return _template().render(
             summary=summary,
             lines=lines,
-            lanes={party: index for index, party in enumerate(summary.parties)},
+            lanes=dict.fromkeys(summary.parties, len(shown)) | {party: i for i, party in enumerate(shown)},
+            shown=shown,
+            crowded=crowded,
+            heads=[*shown, f"{len(summary.parties) - len(shown):,} others"] if crowded else shown,
+            busiest=[summary.costs.total(party) for party, _ in traffic.most_common(2 * MOST_LANES)],
             colours={name: f"c{i % COLOURS}" for i, name in enumerate(working)}
             | {name: "ahead" for name in families if name not in working},
             folds=folds,
@@ -102,7 +119,14 @@ class Page:
 
 
 def _weight(row: Row) -> int:
-    texts = row.title, row.state, *row.fields, *row.fields.values()
+    texts = (
+        row.title,
+        row.state,
+        _clip(row.party),
+        _clip(row.receiver or ""),
+        *row.fields,
+        *row.fields.values(),
+    )
     return ROW_MARKUP + FIELD_MARKUP * len(row.fields) + _bytes("".join(texts))
 
 
@@ -120,7 +144,13 @@ def _template() -> Template:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters |= {"size": _size, "duration": _duration, "name": _clip, "family": _family}
+    environment.filters |= {
+        "size": filesize.decimal,
+        "time_columns": time_columns,
+        "duration": _duration,
+        "name": _clip,
+        "family": _family,
+    }
     return environment.get_template("transcript.html")
 
 
@@ -138,7 +168,7 @@ def _row(event: Transfer | Opened) -> Row:
         kind, fields = f"malformed {event.kind}", {"frame": event.frame}
     if kind == "Welcome":
         with suppress(KeyError, TypeError, ValueError):
-            fields["card"] = storage.unpack(fields["card"], dict)
+            fields["card"] = packing.unpack(fields["card"], dict)
     shown = {_clip(name): _preview(value) for name, value in list(fields.items())[:MAX_FIELDS]}
     return Row(_clip(kind), state, event.time, event.sender, event.receiver, event.size, shown)
 
@@ -149,7 +179,8 @@ class _Preview(reprlib.Repr):
         self.maxlevel, self.maxdict, self.maxlist, self.maxstring = 4, 16, 16, 240
 
     def repr_bytes(self, data: bytes, level: int) -> str:
-        return f"{len(data):,} bytes  {data[:24].hex(' ', -4)}{' …' * (len(data) > 24)}"
+        start = f"{len(data):,} bytes  {data[:24].hex(' ', -4)}"
+        return f"{start} …" if len(data) > 24 else start
 
     def repr_int(self, x: int, level: int) -> str:
         return str(x) if x.bit_length() <= 200 else f"{hex(x)[:18]}… ({x.bit_length():,} bits)"
@@ -169,11 +200,6 @@ def _clip(text: str, limit: int = MAX_NAME) -> str:
 
 def _family(subprotocol: str) -> str:
     return subprotocol.partition("/")[0]
-
-
-def _size(size: float) -> str:
-    power = min(4, int(math.log10(max(size, 1)) // 3))
-    return f"{size / 1000**power:,.{int(power > 0)}f} {['B', 'kB', 'MB', 'GB', 'TB'][power]}"
 
 
 def _duration(seconds: float) -> str:

@@ -12,6 +12,7 @@ from .. import storage
 from ..errors import UsageError
 from ..parties.events import Event, Given, Opened, Received, Sent, Started, Worked
 from .records import FORMAT, KIND, End, Header, pack_value
+from .secrecy import Secrecy
 from .spool import Spool, spooled
 
 SHAREABLE_DIGITS = 4
@@ -38,8 +39,8 @@ class _Connection:
 class Recording:
     """A sink of events, to be used in a `with` block. A run that fails leaves what was recorded.
 
-    By default the file is safe to share. With `view`, it also holds that party's inputs, keys and
-    randomness and all that it opened, and only its owner may read it.
+    With `view`, the file also holds that party's inputs, keys and randomness and all that it opened. Only
+    its owner may read it, unless it has no view and all its traffic belongs to a built-in private suite.
     """
 
     def __init__(self, path: storage.PathLike, view: str | None = None) -> None:
@@ -52,8 +53,9 @@ class Recording:
         self._parties: Counter[str] = Counter()
         self._frames: OrderedDict[bytes, tuple[bytes, int]] = OrderedDict()
         self._remembered, self._origin = 0, 0.0
+        self._secrecy = Secrecy()
         self._stack = ExitStack()
-        self._file = self._stack.enter_context(spooled(self.path, private=self.view is not None))
+        self._file = self._stack.enter_context(spooled(self.path))
         self._write([KIND, FORMAT, msgspec.to_builtins(Header(self.view))])
         return self
 
@@ -67,7 +69,11 @@ class Recording:
             with self._stack:
                 for (party, _id), connection in self._connections.items():
                     self._write_work(party, connection, connection.worked_until)
-                self._write(msgspec.to_builtins(End(failure and failure.__name__)))
+                self._write(
+                    msgspec.to_builtins(End(failure.__name__ if failure else None, self._secrecy.reason))
+                )
+                if self._file and self.view is None and self._secrecy.reason is None:
+                    self._file.share()
         finally:
             self._file = None
         if not failure and self._parties and self.view not in (None, *self._parties):
@@ -86,6 +92,7 @@ class Recording:
             self._parties[event.party] += 1
         if not (connection := self._connections.get((event.party, event.connection))):
             raise UsageError("a Recording must be among the sinks from the start of a connection")
+        self._secrecy(event)
         if event.party == self.view or isinstance(event, Started):
             self._write_event(event, connection)
         else:
@@ -146,7 +153,7 @@ class Recording:
             self._remembered -= len(self._frames.popitem(last=False)[1][0])
 
     def _write(self, record: Any) -> int:
-        """Returns where the record starts."""
+        """Write the record, and return where it starts."""
         assert self._file
         offset = self._file.size
         self._file.write(self._packer.pack(record))

@@ -1,58 +1,65 @@
 """The transcript format: a header, a msgpack map for each event, and an end mark. See docs/transcripts.md."""
 
-import operator
+from contextlib import suppress
 from typing import Annotated, Any
 
 import msgpack
 import msgspec
 import numpy as np
 
-from .. import storage
+from .. import packing
 
 KIND = "deadpan transcript"
-FORMAT = 1
-BIG_INTEGER, ARRAY = 1, 2
-"""msgpack extension types, for the values in a view."""
+FORMAT = 2
+FORMAT_1_ARRAY = 2
+"""The msgpack extension type that held an array in format 1."""
 _Dtype = Annotated[str, msgspec.Meta(pattern=r"^[<>|][biuf][1248]$")]
 
 
 class Header(msgspec.Struct):
+    """The first record."""
+
     view: str | None
 
 
 class End(msgspec.Struct, tag="end"):
+    """The last record."""
+
     failure: str | None
     """The name of the exception that ended the run. Its text could name a file or an address."""
+    secret: str | None = None
+    """Why the traffic may not be shared, if it may not."""
 
 
 def pack_value(value: Any) -> bytes:
-    """Structs become what they are in deadpan's other files, and an unknown object its type's name."""
-    return msgpack.Packer(default=_plain).pack(value)
+    """Encode any value for a view. An object that has no encoding is stored as its type's name."""
+    return msgpack.Packer(default=_simplified).pack(value)
 
 
 def unpack_value(data: bytes) -> Any:
-    """Raises ValueError or TypeError."""
-    return msgpack.unpackb(data, ext_hook=_extension, strict_map_key=False)
+    """Decode what `pack_value` made. Raise ValueError or TypeError if it is anything else."""
+    return packing.unpack_builtins(data, ext_hook=_extension, object_hook=_array_or_map, strict_map_key=False)
 
 
-def _plain(value: Any) -> Any:
-    match value:
-        case np.ndarray() if value.dtype.kind in "biuf":
-            return msgpack.ExtType(ARRAY, storage.pack((value.dtype.str, value.shape, value.tobytes())))
-        case np.ndarray() | np.generic():
-            return value.tolist()
-        case msgspec.Struct():
-            return msgpack.unpackb(storage.pack(value))
-        case _ if hasattr(value, "__index__"):
-            number = operator.index(value)
-            return msgpack.ExtType(BIG_INTEGER, number.to_bytes(number.bit_length() // 8 + 1, signed=True))
-    return f"<{type(value).__name__}>"
+def _simplified(value: Any) -> Any:
+    if isinstance(value, int):
+        return packing.big_integer(value)
+    with suppress(TypeError):
+        if isinstance(value, np.ndarray | np.generic | msgspec.Struct):
+            return packing.to_builtins(value)
+        return packing.big_integer(value)
+    return value.tolist() if isinstance(value, np.ndarray) else f"<{type(value).__name__}>"
+
+
+def _array_or_map(fields: dict[Any, Any]) -> Any:
+    if fields.keys() == {"dtype", "shape", "data"}:
+        with suppress(ValueError):
+            return packing.convert(fields, np.ndarray)
+    return fields
 
 
 def _extension(code: int, data: bytes) -> int | np.ndarray:
-    if code == BIG_INTEGER:
-        return int.from_bytes(data, signed=True)
-    if code != ARRAY:
-        raise ValueError(f"unknown extension type {code}")
-    dtype, shape, raw = storage.unpack(data, tuple[_Dtype, list[int], bytes])
+    if code != FORMAT_1_ARRAY:
+        return packing.extension(code, data)
+    dtype, shape, raw = packing.unpack(data, tuple[_Dtype, list[int], bytes])
     return np.frombuffer(raw, dtype).reshape(shape)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO
 
 from .. import storage
@@ -15,6 +16,8 @@ MAX_BATCHES = 16
 
 
 class Spool:
+    """An open file that is written in batches. `size` counts the bytes handed to it so far."""
+
     def __init__(self, path: storage.PathLike, file: IO[bytes], thread: ThreadPoolExecutor) -> None:
         self.size = 0
         self._path, self._file, self._thread = path, file, thread
@@ -23,13 +26,14 @@ class Spool:
         self._writes: deque[Future[None]] = deque()
 
     def write(self, data: bytes) -> None:
+        """Add the bytes to the end of the file."""
         self._batch.append(data)
         self.size += len(data)
         if self.size - self._batched >= BATCH_BYTES:
             self.flush(behind=MAX_BATCHES)
 
     def flush(self, *, behind: int = 0) -> None:
-        """Returns once the disk is at most that many batches behind."""
+        """Write the batch in hand, and return once the disk is at most that many batches behind."""
         self._writes.append(self._thread.submit(self._store, self._batch, self.size if behind else None))
         self._batch, self._batched = [], self.size
         try:
@@ -40,6 +44,13 @@ class Spool:
         except OSError as error:
             raise UsageError(f"cannot write {self._path}: {error.strerror}") from error
 
+    def share(self) -> None:
+        """Give the file the mode that any new file would have."""
+        # The mask can be read only by setting it, so it is set to the strictest for that moment.
+        mask = os.umask(0o077)
+        os.umask(mask)
+        Path(self._file.name).chmod(0o666 & ~mask)
+
     def _store(self, batch: list[bytes], end: int | None) -> None:
         self._file.write(b"".join(batch))
         # Syncing whenever there is time to spare leaves little to wait for at the end.
@@ -49,9 +60,10 @@ class Spool:
 
 
 @contextmanager
-def spooled(path: storage.PathLike, *, private: bool) -> Iterator[Spool]:
+def spooled(path: storage.PathLike) -> Iterator[Spool]:
+    """Open a file that only its owner can read, and that takes the place of `path` if the block succeeds."""
     with (
-        storage.atomic_write(path, private=private) as file,
+        storage.atomic_write(path, private=True) as file,
         ThreadPoolExecutor(1, "deadpan-spool") as thread,
     ):
         yield (spool := Spool(path, file, thread))

@@ -1,33 +1,32 @@
 """What a transcript holds, gathered in one pass and in bounded memory."""
 
-from bisect import insort
 from collections import Counter
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from .. import text
-from ..errors import PeerError, UsageError
-from ..parties.costs import Costs
+from ..errors import UsageError
+from ..parties.costs import MOST_COLUMNS, Costs
 from ..parties.events import Digest, Event, Opened, Sink, Started, Transfer, Wire, Worked
-from ..protocol.conversation import Hello
-from ..protocol.core.messages import decode
+from .merging import Merged
+from .secrecy import agreed_suite
 from .transcript import Transcript
 
-MAX_PARTIES = 32
+MAX_PARTIES = 1000
 MAX_NAMES = 1000
 MAX_REFUSALS = 5
 
 
 class Summary:
-    """`sinks` hear the events in the same pass."""
+    """Who said what in a transcript, and what it cost. `sinks` hear the events in the same pass."""
 
-    def __init__(self, transcript: Transcript, *sinks: Sink) -> None:
+    def __init__(self, transcript: Transcript | Merged, *sinks: Sink) -> None:
         self.transcript, self.costs = transcript, Costs()
-        self.parties: list[str] = []
+        self._parties: set[str] = set()
         self.seeded, self.seconds = False, 0.0
-        self.hello: Hello | None = None
+        self.suite: str | None = None
+        self._key_bits: object = None
         self.refusals: list[str] = []
         self.counts, self.sizes = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
         """Of messages, by type and sender."""
@@ -38,41 +37,67 @@ class Summary:
             for sink in (self._add, self.costs, digest, *sinks):
                 sink(event)
         self.digest, self.flights = digest.hex(), self.costs.lines()[-1].flights
+        self.parties = sorted(self._parties)
+
+    @property
+    def is_secret(self) -> bool:
+        """Whether the transcript may not be shared."""
+        return self.transcript.secret is not None
 
     @property
     def secrecy(self) -> str:
-        if self.transcript.view is not None:
-            return (
-                f"SECRET: holds the {self.transcript.view}'s inputs, keys and randomness, and all it opened"
-            )
+        """A phrase that says whether the transcript may be shared, and why."""
+        if self.is_secret:
+            return f"SECRET: {self.transcript.secret}"
         if self.seeded:
             return "seeded: whoever guesses the seed can decrypt it"
         return "wire only: safe to share"
 
     @property
     def problems(self) -> list[str]:
-        damage, failure = self.transcript.damage, self.transcript.failure
-        ending = [damage and f"the file {damage}", failure and f"the run ended in {failure}"]
-        return [*self.refusals, *filter(None, ending)]
+        """The refusals, the damage and the failure, as far as there were any."""
+        problems = list(self.refusals)
+        if self.transcript.damage:
+            problems.append(f"the file {self.transcript.damage}")
+        if self.transcript.failure:
+            problems.append(f"the run ended in {self.transcript.failure}")
+        return problems
 
     @property
     def setting(self) -> str:
-        suite = f"; suite {self.hello.suite}" if self.hello else ""
-        has_keys = any(kind == "PaillierPublicKey" for kind, _ in self.counts)
-        keys = f", {self.hello.key_bits}-bit keys" if self.hello and has_keys else ""
-        return (", ".join(self.parties) or "no parties") + suite + keys + "; seeded" * self.seeded
+        """A line with the parties, the suite and the size of the keys."""
+        few = 0 < len(self.parties) <= 2 * MOST_COLUMNS
+        setting = ", ".join(self.parties) if few else f"{len(self.parties):,} parties"
+        if self.suite:
+            setting += f"; suite {self.suite}"
+            if any(kind == "PaillierPublicKey" for kind, _ in self.counts):
+                setting += f", {self._key_bits}-bit keys"
+        return f"{setting}; seeded" if self.seeded else setting
+
+    def message_types(self) -> list[tuple[str, str, int, int]]:
+        """Return each type's name, sender, count and bytes. A type's senders are merged if they are many."""
+        senders = Counter(kind for kind, _ in self.counts)
+        counts, sizes = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+        for (kind, sender), count in self.counts.items():
+            key = kind, sender if senders[kind] <= MOST_COLUMNS else f"{senders[kind]:,} parties"
+            counts[key] += count
+            sizes[key] += self.sizes[kind, sender]
+        return [(*key, count, sizes[key]) for key, count in counts.items()]
 
     def as_dict(self) -> dict[str, Any]:
+        """Return what `deadpan inspect --json` prints."""
         return {
             "view": self.transcript.view,
-            "secret": self.transcript.view is not None,
+            "secret": self.is_secret,
+            "why_secret": self.transcript.secret,
             "seeded": self.seeded,
             "parties": self.parties,
-            "suite": self.hello and self.hello.suite,
+            "suite": self.suite,
             "seconds": self.seconds,
             "messages": self.counts.total(),
             "bytes": self.sizes.total(),
             "flights": self.flights,
+            "rounds": self.costs.rounds,
             "digest": self.digest,
             "refusals": self.refusals,
             "failure": self.transcript.failure,
@@ -87,18 +112,22 @@ class Summary:
 
     def __str__(self) -> str:
         head = [
-            f"{self.transcript.path} ({self.secrecy})",
+            f"{self.transcript.path.with_name(self.transcript.title)} ({self.secrecy})",
             self.setting,
             f"{self.counts.total():,} messages, {self.sizes.total():,} bytes, {self.flights:,} flights,"
-            f" {self.seconds:,.3f} s",
+            f" {self.costs.rounds:,} rounds, {self.seconds:,.3f} s",
             *self.problems,
         ]
-        kinds = [[*key, f"{count:,}", f"{self.sizes[key]:,}"] for key, count in self.counts.items()]
+        kinds = [
+            [kind, sender, f"{count:,}", f"{size:,}"] for kind, sender, count, size in self.message_types()
+        ]
         parts = [
             "\n".join(map(text.printable, head)),
             self.costs.table(),
             text.table(["message", "from", "count", "bytes"], kinds, names=2),
         ]
+        if len(self.parties) > 2:
+            parts += [self.costs.parties_table(), self.costs.links_table()]
         if self.costs.total().operations:
             parts.append(self.costs.operations_table())
         if self.opened:
@@ -107,7 +136,7 @@ class Summary:
         return "\n\n".join(parts)
 
     def _add(self, event: Event) -> None:
-        self._meet(event.party)
+        self._parties.add(event.party)
         self._names.add(event.subprotocol)
         self.seconds = max(self.seconds, event.time + getattr(event, "seconds", 0))
         carried = self._wire.carried(event)
@@ -120,18 +149,14 @@ class Summary:
                 self._names.add(event.name)
                 self.opened[event.subprotocol, event.name] += count_values(event.values)
             case Transfer():
-                self._meet(event.peer)
+                self._parties.add(event.peer)
                 if carried:
                     self._add_message(event)
-        if len(self.parties) > MAX_PARTIES or len(self._names) > MAX_NAMES:
+        if len(self._parties) > MAX_PARTIES or len(self._names) > MAX_NAMES:
             raise UsageError(
-                f"{self.transcript.path} is past the limit of {MAX_PARTIES} parties or {MAX_NAMES:,} names;"
+                f"{self.transcript.path} is past the limit of {MAX_PARTIES:,} parties or {MAX_NAMES:,} names;"
                 " number a repeated phase as name-1, name-2, and so on"
             )
-
-    def _meet(self, party: str) -> None:
-        if party not in self.parties:
-            insort(self.parties, party)
 
     def _add_message(self, event: Transfer) -> None:
         kind = "Refusal" if (refusal := event.refusal) else event.kind
@@ -140,10 +165,12 @@ class Summary:
         self.sizes[kind, event.sender] += event.size
         if refusal and len(self.refusals) < MAX_REFUSALS:
             self.refusals.append(refusal)
-        if kind == Hello.__name__ and not self.hello:
-            with suppress(PeerError):
-                self.hello = decode(event.frame, Hello)
+        if self.suite is None and (suite := agreed_suite(event)):
+            self.suite, self._key_bits = suite, event.message()[1].get("key_bits")
 
 
 def count_values(values: Any) -> int:
-    return values.size if isinstance(values, np.ndarray) else len(values) if isinstance(values, list) else 1
+    """Count the items in something that a party opened."""
+    if isinstance(values, np.ndarray):
+        return values.size
+    return len(values) if isinstance(values, list) else 1

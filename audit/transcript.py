@@ -1,6 +1,7 @@
 """Reads a transcript, one event at a time."""
 
 import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -8,11 +9,12 @@ from typing import IO, Any
 import msgpack
 import msgspec
 
-from .. import storage
+from .. import packing, storage
 from ..errors import UsageError
 from ..parties.costs import Costs
 from ..parties.events import Event, Given, Happening, Opened, Received, Sent, Transfer, Wire
 from .records import FORMAT, KIND, End, Header, unpack_value
+from .secrecy import FORMAT_1_MESSAGES, Secrecy
 
 MAX_RECORD_BYTES = storage.MAX_FILE_BYTES - 1
 MAX_FIELDS = 1 << 10
@@ -22,8 +24,9 @@ _UNREADABLE = ValueError, TypeError, msgpack.UnpackException
 
 
 class Transcript:
-    """Each iteration reads the file again, so memory stays flat. All times are on one clock.
+    """A recorded run, as a stream of events whose times are all on one clock.
 
+    Each iteration reads the file again, so memory stays flat.
     A file that is cut short or damaged yields the events before that point, and then warns.
     """
 
@@ -36,6 +39,9 @@ class Transcript:
 
     def __init__(self, path: storage.PathLike) -> None:
         self.path = Path(path)
+        self.title = self.path.name
+        self._secret: str | None = None
+        self._was_read = False
         with self._open() as file:
             records = _unpacker(file, limit=1 << 16)
             try:
@@ -44,12 +50,22 @@ class Transcript:
                     raise ValueError(kind)
                 if version > FORMAT:
                     raise UsageError(f"{path} has transcript format {version}, from a newer deadpan; upgrade")
+                self.format: int = version
                 self.view = msgspec.convert(rest, tuple[Header])[0].view
             except UsageError:
                 raise
             except _UNREADABLE:
                 raise UsageError(f"{path} is not a deadpan transcript") from None
             self._start = records.tell()
+
+    @property
+    def secret(self) -> str | None:
+        """Why the file may not be shared, or None if it may. Asking reads the file, if nothing has yet."""
+        if self.view is not None:
+            return f"holds the {self.view}'s inputs, keys and randomness, and all it opened"
+        if not self._was_read:
+            deque(self.located(), maxlen=0)
+        return self._secret
 
     def __iter__(self) -> Iterator[Event]:
         return self.events()
@@ -61,9 +77,10 @@ class Transcript:
         subprotocol: str | None = None,
         kind: str | type | None = None,
     ) -> Iterator[Any]:
-        """`subprotocol` matches at any depth, so "comparison" finds `argmin/comparison`.
+        """Yield the events of these types, or of all, that match the filters.
 
-        `kind` is a message type or its name.
+        `subprotocol` matches at any depth, so "comparison" finds `argmin/comparison`. `kind` is a message
+        type or its name.
         """
         for _, event in self.located():
             if isinstance(event, types or Happening) and _matches(event, party, subprotocol, kind):
@@ -74,29 +91,35 @@ class Transcript:
     def messages(
         self, *, party: str | None = None, subprotocol: str | None = None, kind: str | type | None = None
     ) -> Iterator[Sent | Received]:
-        """What `party` sent and received. Without it, every message once."""
+        """Yield what `party` sent and received or, without it, every message once."""
         events = filter(Wire().carried, self.events(party=party))
         return (event for event in events if _matches(event, None, subprotocol, kind))
 
     def costs(self) -> Costs:
+        """Add up the recorded costs."""
         return Costs(self)
 
     def located(self) -> Iterator[tuple[int, Event]]:
-        """Every event with its place in the file, and no warning."""
+        """Yield every event after its place in the file, and no warning."""
         with self._open() as file, self._open() as earlier:
             file.seek(self._start)
             records, offset, count = _unpacker(file), self._start, 0
+            secrecy = Secrecy(FORMAT_1_MESSAGES if self.format == 1 else None)
             try:
                 while (record := records.unpack())["type"] != End.__struct_config__.tag:
-                    yield offset, _event(record, earlier, offset)
+                    secrecy(event := _event(record, earlier, offset))
+                    yield offset, event
                     offset, count = self._start + records.tell(), count + 1
-                self.failure = msgspec.convert(record, End).failure
+                end = msgspec.convert(record, End)
+                self.failure, self._secret = end.failure, end.secret or secrecy.reason
             except (*_UNREADABLE, KeyError) as error:
                 what = "is cut short" if isinstance(error, msgpack.OutOfData) else "is damaged"
                 self.damage = f"{what} at byte {offset:,}, after {count:,} whole events"
+                self._secret = "it stops before the record that says whether it may be shared"
+            self._was_read = True
 
     def at(self, offsets: Iterable[int]) -> Iterator[Any]:
-        """The events at places that `located` gave."""
+        """Yield the events at places that `located` gave."""
         with self._open() as file:
             for offset in offsets:
                 yield _event(_record_at(file, offset), file, offset)
@@ -137,7 +160,7 @@ def _event(record: dict[str, Any], file: IO[bytes], offset: int) -> Event:
         if not 0 < earlier < offset:
             raise ValueError("a frame must point back")
         record["frame"] = _record_at(file, earlier)["frame"]
-    event: Event = storage.convert({"clock": 0.0, **record}, Event)  # pyright: ignore[reportArgumentType]
+    event: Event = packing.convert({"clock": 0.0, **record}, Event)  # pyright: ignore[reportArgumentType]
     if not abs(event.time) + abs(getattr(event, "seconds", 0)) < MAX_SECONDS:
         raise ValueError("a time is out of range")
     match event:

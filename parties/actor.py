@@ -1,4 +1,4 @@
-"""The driver: runs any party's machines over any links."""
+"""A party on an event loop: it runs its machines over links, and reports what they do."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -7,24 +7,27 @@ from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
-from ..errors import DeadpanError, LinkError, PeerError, UsageError
-from ..protocol.core.machine import Done, Frame, Machine
-from ..protocol.core.messages import OVERHEAD, Refusal, decode, encode
-from ..protocol.core.party import Party, Receive, Steps
+from ..errors import Deadlock, DeadpanError, LinkError, PeerFailure, UsageError
+from ..protocol.core.actions import Receive, ReceiveAny
+from ..protocol.core.machine import Machine, Outgoing
+from ..protocol.core.messages import MAX_REASON, OVERHEAD, Refusal, decode, encode, is_built_in
+from ..protocol.core.party import Party, Role, Steps
+from ..protocol.core.runner import Port, drive, refusal_for
 from ..protocol.crypto.entropy import Entropy
 from ..transport.host import Host
-from ..transport.link import Link
-from .events import Given, Received, Sent, Sink, Started
+from ..transport.link import FrameTooLarge, Link
+from ..transport.mesh import Mesh
+from .events import Failed, Given, Received, Sent, Sink, Started
+from .forecast import Forecast
 from .meter import Meter, Tapped
 
 T = TypeVar("T")
 
 PARTING_SECONDS = 1.0
-BRIEF_SECONDS = 0.015
 
 
-class Actor:
-    """A party with a link to each peer. A failed or cancelled run closes the links for good."""
+class Actor(Port):
+    """A party with an open link to each peer. A failed or cancelled run closes the links for good."""
 
     def __init__(
         self,
@@ -34,110 +37,159 @@ class Actor:
         entropy: Entropy | None = None,
         host: Host | None = None,
         sinks: Iterable[Sink] = (),
+        exposed: bool = False,
     ) -> None:
-        entropy, exposed = entropy or Entropy(), any(link.exposed for link in links.values())
+        entropy = entropy or Entropy()
+        exposed = exposed or any(link.exposed for link in links.values())
         if exposed and entropy.seeded:
             raise UsageError("seeded randomness is for simulations, and is refused over TCP")
         self.links, self.host, self.sinks = links, host or Host(), list(sinks)
         self.closed = False
-        self._brief: dict[object, list[bool]] = {}
+        self._unsent: tuple[PeerFailure, Outgoing] | None = None
+        """The last frame that could not be sent, after the reason."""
+        self._forecast = Forecast()
+        self._pools_are_quick = True
         self._meter = Meter(name, self.host)
         self.party = Party(name, Tapped(entropy, self._meter, count()), self._meter, exposed=exposed)
         self._meter.add(Started, "", 0.0, self._meter.origin, entropy.seeded)
 
     async def run(self, steps: Steps[T]) -> T:
+        """Run the steps to their end, and return their result."""
         if self.closed:
             raise LinkError("the connection was closed")
-        machine, step = Machine(self.party, steps), self._stepper(steps)
+        self._forecast.start_run()
+        # Any step may have to make up for a pool that is slow to refill.
+        self._pools_are_quick = all(pool.brief for pool in self.party.pools)
         try:
-            action = await step(machine.advance)
-            while not isinstance(action, Done):
-                if isinstance(action, Frame):
-                    await self._send(action)
-                    action = await step(machine.advance)
-                else:
-                    frame = await self._receive(action)
-                    action = await step(partial(machine.feed, action.peer, frame))
-            return action.result
-        except PeerError as error:
-            await self.close(str(error))
-            raise
-        except BaseException:
-            await self.close()
+            return await drive(Machine(self.party, steps), self)
+        except BaseException as error:
+            try:
+                if (
+                    self._unsent
+                    and error is self._unsent[0]
+                    and (why := await self._parting_words(self._unsent[1]))
+                ):
+                    raise why from None
+            finally:
+                await self._hang_up(partial(refusal_for, error=error))
             raise
 
     def given(self, name: str, value: Any) -> None:
+        """Report one of the party's own inputs, which a replay of its view will need."""
         self._meter.add(Given, "", self._meter.now(), name, value)
         self._report()
 
     async def idle_until(self, event: asyncio.Event) -> None:
-        """Precompute for the next query in the meantime."""
-        await self.host.wait(event.wait(), self._chore)
+        """Precompute for the next query until the event is set."""
+        await self.host.wait(event.wait(), self._idle_work)
 
     async def close(self, refusal: str | None = None) -> None:
-        """`refusal` tells the peers why."""
-        closed, self.closed = self.closed, True
-        for peer, link in self.links.items():
-            if refusal and not closed:
-                frame = encode(Refusal(refusal[:200]))
-                with suppress(LinkError, TimeoutError):
-                    await asyncio.wait_for(link.send(frame), PARTING_SECONDS)
-                    self._record(Sent, peer, Refusal.__name__, frame)
-            await link.close()
+        """Hang up. The text of `refusal`, if any, goes to every peer first."""
+        await self._hang_up(lambda _: Refusal(refusal[:MAX_REASON]) if refusal else None)
 
-    async def _send(self, frame: Frame) -> None:
-        link = self._link(frame.peer)
-        try:
-            await link.send(frame.data)
-        except LinkError:
-            # A peer that hung up may have said why first.
-            parting = b""
-            with suppress(DeadpanError, TimeoutError):
-                parting = await asyncio.wait_for(link.receive(OVERHEAD), PARTING_SECONDS)
-            if parting:
-                decode(parting, frame.kind, frame.peer)
-            raise
-        self._record(Sent, frame.peer, frame.kind.__name__, frame.data)
-
-    async def _receive(self, expected: Receive) -> bytes:
-        frame = await self.host.wait(self._link(expected.peer).receive(expected.limit), self._chore)
-        self._record(Received, expected.peer, expected.kind.__name__, frame)
-        return frame
-
-    def _stepper(self, steps: Steps[Any]) -> Callable[[Callable[[], Any]], Awaitable[Any]]:
-        """A step that was brief when this code last ran will be again, as sizes depend on no secret.
-
-        That fails where a step may have to make up for a stock that is slow to refill.
-        """
-        code, steady = getattr(steps, "gi_code", None), all(stock.brief for stock in self.party.stocks)
-        last_time = iter(self._brief.get(code, []) if steady else [])
-        self._brief[code] = this_time = []
-
-        async def step(work: Callable[[], T]) -> T:
-            result = await self._compute(work, next(last_time, False))
-            this_time.append(self._meter.latest < BRIEF_SECONDS)
-            return result
-
-        return step
-
-    async def _compute(self, work: Callable[[], T], brief: bool, state: str | None = None) -> T:
-        measured = partial(self._meter.measure, work, state or "/".join(self.party.path))
-        result = await self.host.compute(measured, brief=brief)
-        self._report()
+    async def step(self, work: Callable[[], T]) -> T:
+        brief = self._forecast.is_brief() and self._pools_are_quick
+        result = await self._compute(work, brief, "/".join(self.party.path))
+        self._forecast.took(self._meter.latest)
         return result
 
-    def _chore(self) -> Callable[[], Awaitable[None]] | None:
-        stock = min((s for s in self.party.stocks if s.shortfall), key=lambda s: s.refills, default=None)
-        return stock and partial(self._compute, stock.refill, stock.brief, "precompute")
+    async def send(self, frame: Outgoing) -> None:
+        try:
+            round_number = await self._send(frame.peer, frame.data)
+        except Deadlock:
+            raise
+        except PeerFailure as failure:
+            self._unsent = self._blamed(failure, frame.peer), frame
+            raise
+        self._record(Sent, frame.peer, frame.kind.__name__, frame.data, round_number)
+
+    async def receive(self, request: Receive | ReceiveAny) -> tuple[str, bytes]:
+        peer = request.peer if isinstance(request, Receive) else await self._first(request)
+        try:
+            frame, round_number = await self.host.wait(self._receive(peer, request.limit), self._idle_work)
+        except Deadlock:
+            raise
+        except FrameTooLarge as error:
+            advice = "" if is_built_in(request.kind) else f"; receive {request.kind.__name__} with a `size`"
+            raise self._blamed(FrameTooLarge(f"{error}{advice}", tell=peer), peer) from None
+        except PeerFailure as failure:
+            self._blamed(failure, peer)
+            raise
+        self._record(Received, peer, request.kind.__name__, frame, round_number)
+        return peer, frame
+
+    def failed(self, failure: PeerFailure) -> None:
+        state, kind = "/".join(self.party.path), type(failure).__name__
+        self._meter.add(Failed, state, self._meter.now(), failure.peer, kind, str(failure)[:MAX_REASON])
+        self._report()
+
+    async def _send(self, peer: str, frame: bytes) -> int:
+        """Return the frame's round, or 0 if the links do not number them."""
+        await self._link(peer).send(frame)
+        return 0
+
+    async def _receive(self, peer: str, limit: int) -> tuple[bytes, int]:
+        return await self._link(peer).receive(limit), 0
+
+    async def _first(self, request: ReceiveAny) -> str:
+        raise UsageError("`timeout`, `gather` and `receive_any` need `simulate` or `deadpan run`")
+
+    async def _close_links(self) -> None:
+        for link in self.links.values():
+            await link.close()
+
+    def _blamed(self, failure: PeerFailure, peer: str) -> PeerFailure:
+        failure.peer = peer
+        return failure
 
     def _link(self, peer: str) -> Link:
         if peer not in self.links:
             raise UsageError(f"the {self.party.name} has no link to {peer!r}")
         return self.links[peer]
 
-    def _record(self, event: type[Sent | Received], peer: str, kind: str, frame: bytes) -> None:
+    async def _parting_words(self, unsent: Outgoing) -> PeerFailure | None:
+        """Return the refusal that a peer sent before it hung up, if it did."""
+        try:
+            async with asyncio.timeout(PARTING_SECONDS):
+                parting, _ = await self._receive(unsent.peer, OVERHEAD)
+        except (DeadpanError, TimeoutError):
+            return None
+        try:
+            decode(parting, unsent.kind, unsent.peer)
+        except PeerFailure as refusal:
+            refusal.peer = unsent.peer
+            return refusal
+        return None
+
+    async def _hang_up(self, refusal_to: Callable[[str], Refusal | None]) -> None:
+        was_closed, self.closed = self.closed, True
+        try:
+            for peer in [] if was_closed else list(self.links):
+                if refusal := refusal_to(peer):
+                    frame = encode(refusal)
+                    with suppress(LinkError, TimeoutError):
+                        round_number = await asyncio.wait_for(self._send(peer, frame), PARTING_SECONDS)
+                        self._record(Sent, peer, Refusal.__name__, frame, round_number)
+        finally:
+            await self._close_links()
+
+    async def _compute(self, work: Callable[[], T], brief: bool, state: str) -> T:
+        result = await self.host.compute(partial(self._meter.measure, work, state), brief=brief)
+        self._report()
+        return result
+
+    def _idle_work(self) -> Callable[[], Awaitable[None]] | None:
+        if not (low := [pool for pool in self.party.pools if pool.shortfall]):
+            return None
+        pool = min(low, key=lambda pool: pool.refills)
+        return partial(self._compute, pool.refill, pool.brief, "precompute")
+
+    def _record(
+        self, event: type[Sent | Received], peer: str, kind: str, frame: bytes, round_number: int
+    ) -> None:
         state = "/".join(self.party.path)
-        self._meter.add(event, state, self._meter.now(), peer, kind, frame)
+        self._forecast.follow((state, event, kind, len(frame).bit_length()))
+        self._meter.add(event, state, self._meter.now(), peer, kind, frame, round_number)
         self._report()
 
     def _report(self) -> None:
@@ -145,3 +197,47 @@ class Actor:
         for event in events:
             for sink in self.sinks:
                 sink(event)
+
+
+class MeshActor(Actor):
+    """A party among many, which plays one role and then hangs up."""
+
+    def __init__(self, mesh: Mesh, *, entropy: Entropy | None = None, sinks: Iterable[Sink] = ()) -> None:
+        super().__init__(
+            mesh.name, mesh.links, entropy=entropy, host=mesh.host, sinks=sinks, exposed=mesh.exposed
+        )
+        self._mesh, self._succeeded = mesh, False
+        self.party.peers = tuple(mesh.peers)
+        # A wrong guess would hold up a real peer's heartbeats, but in one process costs only parallelism.
+        self._forecast.trusts_loops = not mesh.exposed
+        self.given("peers", self.party.peers)
+
+    async def play(self, role: Role) -> Any:
+        """Return the role's result. Hanging up gives a peer who expects more an error, and not a wait."""
+        try:
+            result = await self.run(role(self.party))
+            self._succeeded = True
+            return result
+        finally:
+            await self.close()
+
+    async def _send(self, peer: str, frame: bytes) -> int:
+        return await self._mesh.send(peer, frame)
+
+    async def _receive(self, peer: str, limit: int) -> tuple[bytes, int]:
+        return await self._mesh.receive(peer, limit)
+
+    async def _first(self, request: ReceiveAny) -> str:
+        until = request.deadline.end(self.host.now())
+        arrival = self._mesh.first(request.peers, request.limit, until, ordered=request.ordered)
+        if (peer := await self.host.wait(arrival, self._idle_work)) is None:
+            raise request.timed_out()
+        return peer
+
+    async def _close_links(self) -> None:
+        await self._mesh.close(patiently=self._succeeded)
+
+    def _blamed(self, failure: PeerFailure, peer: str) -> PeerFailure:
+        if failure.peer is None:
+            failure.args = (f"the {self.party.name}'s link to the {peer}: {failure}",)
+        return super()._blamed(failure, peer)

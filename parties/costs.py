@@ -1,4 +1,4 @@
-"""Time, bytes, flights and cryptographic operations, by party and subprotocol."""
+"""Time, bytes, flights, rounds and cryptographic operations, by party and subprotocol."""
 
 import csv
 import io
@@ -6,17 +6,23 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import NamedTuple
 
 from .. import text
-from .events import Event, Received, Sent, Wire, Worked
+from .events import Event, Received, Sent, Transfer, Wire, Worked
 
 FIGURES = ("seconds", "bytes_sent", "bytes_received", "flights_sent", "flights_received")
+MOST_COLUMNS, MOST_ROWS = 4, 12
+"""With more parties than this, a table sums them up or shows only the busiest."""
 
 
 @dataclass
 class Cost:
-    """`seconds` is time spent computing. A flight is a run of messages in one direction on one link."""
+    """What one party spent in one subprotocol.
+
+    `seconds` is time spent computing. A flight is a run of messages in one direction on one link.
+    """
 
     party: str
     subprotocol: str
@@ -39,9 +45,16 @@ class Line(NamedTuple):
 
 
 class Costs:
-    """A sink of events."""
+    """A sink of events that adds up what a run costs."""
+
+    rounds: int
+    """The length of the longest chain of messages in which each was sent after the last had been read."""
+    links: Counter[tuple[str, str]]
+    """The bytes carried, by sender and receiver."""
 
     def __init__(self, events: Iterable[Event] = ()) -> None:
+        self.rounds, self.links = 0, Counter()
+        self._latest_round: Counter[tuple[object, ...]] = Counter()
         self._rows: dict[tuple[str, str], Cost] = {}
         self._directions: dict[tuple[str, int, str], type] = {}
         self._wire, self._bytes, self._flights = Wire(), Counter[str](), Counter[str]()
@@ -56,79 +69,140 @@ class Costs:
         cost = self._rows.get(key) or self._rows.setdefault(key, Cost(*key))
         if isinstance(event, Worked):
             cost.seconds += event.seconds
-            cost.operations.update(event.operations)
+            if event.operations:
+                cost.operations.update(event.operations)
             return
         link = event.party, event.connection, event.peer
-        turned, self._directions[link] = self._directions.get(link) is not type(event), type(event)
+        new_flights, size = 0 if self._directions.get(link) is type(event) else 1, event.size
+        self._directions[link] = type(event)
+        self.rounds = max(self.rounds, event.round or self._presumed_round(event))
         if carried:
-            self._bytes[cost.subprotocol] += event.size
-            self._flights[cost.subprotocol] += turned
+            self._bytes[cost.subprotocol] += size
+            self._flights[cost.subprotocol] += new_flights
+            self.links[event.sender, event.receiver] += size
         if isinstance(event, Sent):
-            cost.bytes_sent += event.size
-            cost.flights_sent += turned
+            cost.bytes_sent += size
+            cost.flights_sent += new_flights
         else:
-            cost.bytes_received += event.size
-            cost.flights_received += turned
+            cost.bytes_received += size
+            cost.flights_received += new_flights
+
+    def _presumed_round(self, event: Transfer) -> int:
+        """Where links do not number their frames, a message is taken to answer the last one to its sender."""
+        party, latest = (event.party, event.connection), self._latest_round
+        if isinstance(event, Sent):
+            latest[party, event.peer] = latest[party] + 1
+            return latest[party] + 1
+        latest[party] = max(latest[party], latest[party, event.peer] + 1)
+        return latest[party]
 
     @property
     def rows(self) -> list[Cost]:
+        """A row for each party and subprotocol."""
         return list(self._rows.values())
 
     def total(self, party: str | None = None, subprotocol: str | None = None) -> Cost:
+        """Add up the rows of one party, of one subprotocol, or all of them."""
         rows = [r for r in self.rows if party in (None, r.party) and subprotocol in (None, r.subprotocol)]
         sums = {name: sum(getattr(row, name) for row in rows) for name in FIGURES}
         return Cost(party or "all", subprotocol or "total", **sums, operations=_operations(rows))
 
     @property
     def parties(self) -> list[str]:
+        """The names of those who reported a cost, in alphabetical order."""
         return sorted({row.party for row in self.rows})
 
     def lines(self) -> list[Line]:
-        """One for each subprotocol, and then the total."""
+        """Return a line for each subprotocol, and then the total."""
         parties, groups = self.parties, defaultdict(list)
         for row in self.rows:
             groups[row.subprotocol].append(row)
 
         def line(name: str, rows: list[Cost], size: int, flights: int) -> Line:
-            seconds = {party: sum(row.seconds for row in rows if row.party == party) for party in parties}
+            seconds = dict.fromkeys(parties, 0.0)
+            for row in rows:
+                seconds[row.party] += row.seconds
             return Line(name, seconds, size, flights, _operations(rows))
 
         lines = [line(name, rows, self._bytes[name], self._flights[name]) for name, rows in groups.items()]
         return [*lines, line("total", self.rows, self._bytes.total(), self._flights.total())]
 
     def table(self) -> str:
+        """Return a table with each subprotocol's compute time, bytes and flights."""
+        lines = self.lines()
         return text.table(
-            ["subprotocol", *(f"{party} ms" for party in self.parties), "bytes", "flights"],
+            ["subprotocol", *(f"{name} ms" for name in time_columns(lines[-1].seconds)), "bytes", "flights"],
             (
-                [name, *(f"{1000 * s:,.1f}" for s in seconds.values()), f"{size:,}", f"{flights:,}"]
-                for name, seconds, size, flights, _ in self.lines()
+                [
+                    name,
+                    *(f"{1000 * s:,.1f}" for s in time_columns(seconds).values()),
+                    f"{size:,}",
+                    f"{flights:,}",
+                ]
+                for name, seconds, size, flights, _ in lines
             ),
         )
+
+    def parties_table(self) -> str:
+        """Return a table with the traffic and compute time of each party, or of the busiest."""
+        totals = [self.total(party) for party in self.parties]
+        rows = [
+            ([t.party], [t.bytes_sent + t.bytes_received, t.bytes_sent, t.bytes_received, 1000 * t.seconds])
+            for t in totals
+        ]
+        return text.table(["party", "bytes", "sent", "received", "ms"], _busiest(rows, "parties"))
+
+    def links_table(self) -> str:
+        """Return a table with the bytes on each link, or on the busiest."""
+        rows = [(list(ends), [float(size)]) for ends, size in self.links.items()]
+        return text.table(["from", "to", "bytes"], _busiest(rows, "links"), names=2)
 
     def operations_table(self) -> str:
-        return text.table(
-            ["subprotocol", "party", "operation", "count"],
-            (
-                [row.subprotocol, row.party, operation, f"{count:,}"]
-                for row in self.rows
-                for operation, count in sorted(row.operations.items())
-            ),
-            names=3,
-        )
+        """Return a table of the operations counted: by party or, if the parties are many, by all together."""
+        counts, many = Counter[tuple[str, str, str]](), len(self.parties) > MOST_COLUMNS
+        for row in self.rows:
+            for operation, count in sorted(row.operations.items()):
+                counts[row.subprotocol, "all" if many else row.party, operation] += count
+        rows = ([*names, f"{count:,}"] for names, count in counts.items())
+        return text.table(["subprotocol", "party", "operation", "count"], rows, names=3)
 
     def json(self) -> str:
+        """Return the rows as a JSON array."""
         return json.dumps([vars(row) for row in self.rows])
 
     def csv(self) -> str:
-        """A line for each row, with a column for each operation."""
+        """Return a line for each row, with a column for each operation."""
         columns, operations = ["party", "subprotocol", *FIGURES], sorted(self.total().operations)
         lines = [[*columns, *operations]] + [
             [*(getattr(row, name) for name in columns), *(row.operations[name] for name in operations)]
             for row in self.rows
         ]
-        file = io.StringIO()
-        csv.writer(file, lineterminator="\n").writerows([map(_cell, line) for line in lines])
-        return file.getvalue()
+        return csv_text(lines)
+
+
+def time_columns(seconds: dict[str, float]) -> dict[str, float]:
+    """Return each party's seconds or, if the parties are many, the mean and the greatest."""
+    if len(seconds) <= MOST_COLUMNS:
+        return seconds
+    return {"mean": fmean(seconds.values()), "greatest": max(seconds.values())}
+
+
+def csv_text(lines: Iterable[Iterable[object]]) -> str:
+    """Return the lines as CSV, in which a name stays text."""
+    file = io.StringIO()
+    csv.writer(file, lineterminator="\n").writerows(map(_cell, line) for line in lines)
+    return file.getvalue()
+
+
+def _busiest(rows: list[tuple[list[str], list[float]]], noun: str) -> list[list[str]]:
+    """Format rows of names and figures, the greatest first. Past `MOST_ROWS`, one row has the rest's mean."""
+    rows = sorted(rows, key=lambda row: -row[1][0])
+    if len(rows) > MOST_ROWS:
+        rest = rows[MOST_ROWS - 1 :]
+        names = [f"mean of {len(rest):,} other {noun}", *[""] * (len(rows[0][0]) - 1)]
+        means = [fmean(column) for column in zip(*(figures for _, figures in rest), strict=True)]
+        rows[MOST_ROWS - 1 :] = [(names, means)]
+    return [[*names, *(f"{figure:,.0f}" for figure in figures)] for names, figures in rows]
 
 
 def _operations(rows: list[Cost]) -> Counter[str]:
@@ -142,4 +216,6 @@ def _cell(value: object) -> object:
     """A spreadsheet would run a name that starts like a formula."""
     if not isinstance(value, str):
         return value
-    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + text.printable(value)
+    if value.lstrip().startswith(("=", "+", "-", "@")):
+        value = f"'{value}"
+    return text.printable(value)

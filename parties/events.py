@@ -10,9 +10,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from .. import storage
+from .. import packing
 from ..errors import PeerError
-from ..protocol.core.messages import OVERHEAD, Refusal, decode
+from ..protocol.core.messages import OVERHEAD, Refusal, decode, open_frame
 from ..transport.link import HEADER
 
 
@@ -22,6 +22,8 @@ class _Origin(Struct, frozen=True, kw_only=True):
 
 
 class Happening(_Origin, frozen=True):
+    """The base of every event: who reports it, in which phase, and when."""
+
     party: str
     state: str
     time: float
@@ -30,7 +32,7 @@ class Happening(_Origin, frozen=True):
     @property
     def subprotocol(self) -> str:
         """The state without its numbered steps, such as `argmin/comparison`."""
-        return _subprotocol(self.state)
+        return subprotocol_of(self.state)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} by {self.party} in {self.state}>"
@@ -44,21 +46,28 @@ class Started(Happening, frozen=True, tag="started"):
 
 
 class Transfer(Happening, frozen=True):
+    """A message, as one of its two ends reports it."""
+
     peer: str
     kind: str
     """The message type that was sent, or that was due."""
     frame: bytes
+    round: int = 0
+    """The length of the longest chain of messages that ends in this one, or 0 where links do not tell."""
 
     @property
     def size(self) -> int:
+        """The bytes that it takes on a link."""
         return HEADER + len(self.frame)
 
     @property
     def sender(self) -> str:
+        """The name of the party that sent it."""
         return self.party if isinstance(self, Sent) else self.peer
 
     @property
     def receiver(self) -> str:
+        """The name of the party that it was for."""
         return self.peer if isinstance(self, Sent) else self.party
 
     @property
@@ -70,21 +79,37 @@ class Transfer(Happening, frozen=True):
         return None
 
     def message(self) -> tuple[str, dict[str, Any]]:
-        """The type's name and the fields, as the frame has them. Raises ValueError if it is malformed."""
-        return storage.unpack(self.frame, tuple[str, dict[str, Any]])
+        """Return the type's name and the fields, as the frame has them. Raise ValueError if it is malformed."""
+        return open_frame(self.frame)
 
 
 class Sent(Transfer, frozen=True, tag="sent"):
-    pass
+    """The party sent a message."""
 
 
 class Received(Transfer, frozen=True, tag="received"):
-    pass
+    """The party read a message."""
 
 
 class Worked(Happening, frozen=True, tag="worked"):
+    """The party computed for `seconds` from `time` on, and counted these operations."""
+
     seconds: float
     operations: dict[str, int]
+
+
+class Customised(Happening, frozen=True, tag="customised"):
+    """The party first used something that belongs to no built-in private suite."""
+
+    what: str
+
+
+class Failed(Happening, frozen=True, tag="failed"):
+    """Secret: a send or a receive failed, and the error of class `kind` was raised in the role."""
+
+    peer: str | None
+    kind: str
+    reason: str
 
 
 class Opened(Happening, frozen=True, tag="opened"):
@@ -108,7 +133,7 @@ class Drew(Happening, frozen=True, tag="drew"):
     data: bytes
 
 
-Event = Started | Sent | Received | Worked | Opened | Given | Drew
+Event = Started | Sent | Received | Worked | Customised | Failed | Opened | Given | Drew
 Sink = Callable[[Event], None]
 """Called on the event loop, in the order in which one party's events happened."""
 
@@ -120,7 +145,7 @@ class Wire:
         self._reporting: set[str] = set()
 
     def carried(self, event: Event) -> bool:
-        """To be asked of every event, in order."""
+        """Say whether this is the report of a message that counts. Ask it of every event, in order."""
         self._reporting.add(event.party)
         return isinstance(event, Sent) or (isinstance(event, Received) and event.peer not in self._reporting)
 
@@ -140,10 +165,12 @@ class Digest:
             link.update(event.frame)
 
     def hex(self) -> str:
+        """Return the hash of the traffic so far."""
         links = [(*ends, link.digest()) for ends, link in sorted(self._links.items())]
-        return hashlib.sha256(storage.pack(links)).hexdigest()
+        return hashlib.sha256(packing.pack(links)).hexdigest()
 
 
 @lru_cache(1024)
-def _subprotocol(state: str) -> str:
+def subprotocol_of(state: str) -> str:
+    """Return the state without its numbered steps."""
     return re.sub(r"/[^/]*-\d+(?=/|$)", "", state) or "main"

@@ -1,14 +1,13 @@
 """Watches one party's connection, and turns what it does into events."""
 
 import secrets
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from ..protocol.core.party import Observer
 from ..protocol.crypto.entropy import Entropy
 from ..transport.host import Host
-from .events import Drew, Event, Opened, Worked
+from .events import Customised, Drew, Event, Opened, Worked
 
 T = TypeVar("T")
 
@@ -21,15 +20,19 @@ class Meter(Observer):
         self._party, self._host, self.origin = party, host, host.now()
         self._connection = secrets.randbits(63)
         self._state, self._since, self.latest = "", 0.0, 0.0
-        self._operations: Counter[str] = Counter()
+        self._operations: dict[str, int] = {}
+        self._customised = False
 
     def now(self) -> float:
+        """Return the seconds since the connection began."""
         return self._host.now() - self.origin
 
     def add(self, event: Callable[..., Event], state: str, time: float, *fields: Any) -> None:
+        """Keep an event of this type."""
         self.events.append(event(self._party, state, time, *fields, connection=self._connection))
 
     def measure(self, work: Callable[[], T], state: str) -> T:
+        """Run the work, report its time under each phase from `state` on, and keep the total in `latest`."""
         self._state = state
         self._since = start = self.now()
         result = work()
@@ -41,18 +44,23 @@ class Meter(Observer):
         now = self.now()
         # The moment between two named phases is not worth a row of its own.
         if self._state or self._operations or now - self._since > 1e-2:
-            self.add(Worked, self._state, self._since, now - self._since, dict(self._operations))
-            self._since = now
-            self._operations.clear()
+            self.add(Worked, self._state, self._since, now - self._since, self._operations)
+            self._since, self._operations = now, {}
         self._state = state
 
     def counted(self, operation: str, times: int) -> None:
-        self._operations[operation] += times
+        self._operations[operation] = self._operations.get(operation, 0) + times
 
     def opened(self, name: str, values: Any) -> None:
         self.add(Opened, self._state, self.now(), name, values)
 
+    def customised(self, what: str) -> None:
+        if not self._customised:
+            self._customised = True
+            self.add(Customised, self._state, self.now(), what)
+
     def drew(self, stream: int, data: bytes) -> None:
+        """Report random bytes that the party drew."""
         self.add(Drew, self._state, self.now(), stream, data)
 
 

@@ -3,29 +3,45 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
-from ..errors import DeadpanError, LinkError, Refused, UsageError
+from ..errors import DeadpanError, UsageError
 from ..protocol.core.party import Role
+from ..protocol.core.runner import first_cause
 from ..protocol.crypto.entropy import Entropy, Seeded
-from ..transport.link import Link, Network
+from ..transport.link import Network
+from ..transport.local_mesh import Gathering
 from ..transport.memory import MemoryNetwork
-from .actor import Actor
+from .actor import MeshActor
 from .costs import Costs
 from .events import Sink
 
 
 @dataclass(frozen=True, repr=False)
 class Run:
+    """What a run of some roles gave."""
+
     results: dict[str, Any]
+    """What each party's role returned, by name."""
     costs: Costs
     seconds: float
     """From start to end, on the virtual clock if the network is simulated."""
 
 
 def entropy_for(name: str, seed: int | None) -> Entropy:
+    """Return the party's source of randomness: the system's, or one that follows from the seed."""
     return Entropy() if seed is None else Seeded(f"{seed}/{name}")
+
+
+def check_roles(roles: Mapping[str, Role]) -> None:
+    """Raise `UsageError` unless this maps at least one name to a function."""
+    if not isinstance(roles, Mapping) or not roles:
+        raise UsageError("a run needs at least one role, in a mapping from each party's name to its role")
+    for name, role in roles.items():
+        if not isinstance(name, str) or not callable(role):
+            raise UsageError(
+                f"the role {name!r} must be a function that takes the party, under a name in text"
+            )
 
 
 async def simulate(
@@ -36,47 +52,20 @@ async def simulate(
     sinks: Iterable[Sink] = (),
     return_errors: bool = False,
 ) -> Run:
-    """Run each role as its own actor, with a link between every two.
+    """Run each role as a party of its own. A link between two of them opens when it is first used.
 
     The error that set off a failure is raised, unless `return_errors` makes each party's its result.
     """
-    if not roles:
-        raise UsageError("a simulation needs at least one role")
-    network, costs = network or MemoryNetwork(), Costs()
-    links: dict[str, dict[str, Link]] = {name: {} for name in roles}
-    try:
-        for first, second in combinations(roles, 2):
-            links[first][second], links[second][first] = await network.connect(first, second)
-        sinks = [costs, *sinks]
-        actors = [
-            Actor(name, links[name], entropy=entropy_for(name, seed), host=network.host(name), sinks=sinks)
-            for name in roles
-        ]
-        start = max(actor.host.now() for actor in actors)
-        plays = (_play(actor, roles[actor.party.name]) for actor in actors)
-        results = await asyncio.gather(*plays, return_exceptions=True)
-    finally:
-        await asyncio.gather(*(link.close() for ends in links.values() for link in ends.values()))
+    check_roles(roles)
+    costs, meshes = Costs(), Gathering(roles, network or MemoryNetwork()).meshes.values()
+    sinks, start = [costs, *sinks], max(mesh.host.now() for mesh in meshes)
+    for mesh in meshes:
+        mesh.host.reach(start)
+    actors = [MeshActor(mesh, entropy=entropy_for(mesh.name, seed), sinks=sinks) for mesh in meshes]
+    plays = (actor.play(roles[actor.party.name]) for actor in actors)
+    results = await asyncio.gather(*plays, return_exceptions=True)
     returned = DeadpanError if return_errors else ()
     if failures := [r for r in results if isinstance(r, BaseException) and not isinstance(r, returned)]:
-        raise min(failures, key=_consequence)
-    seconds = max(actor.host.now() for actor in actors) - start
+        raise first_cause(failures)
+    seconds = max(mesh.host.now() for mesh in meshes) - start
     return Run(dict(zip(roles, results, strict=True)), costs, seconds)
-
-
-async def _play(actor: Actor, role: Role) -> Any:
-    """A party that is done hangs up, so that a peer who expects more gets an error and not a wait."""
-    try:
-        return await actor.run(role(actor.party))
-    finally:
-        await actor.close()
-
-
-def _consequence(error: BaseException) -> int:
-    """One party's failure breaks the others' links, so a link's error is the least likely cause."""
-    return (
-        isinstance(error, DeadpanError)
-        + isinstance(error, Refused)
-        + 2 * isinstance(error, LinkError)
-        + str(error).endswith(" was closed")
-    )

@@ -7,37 +7,47 @@ from concurrent.futures import Executor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-Chores = Callable[[], Callable[[], Awaitable[None]] | None]
+IdleWork = Callable[[], Callable[[], Awaitable[None]] | None]
 """Gives a short piece of work to do while waiting, or None when there is no more."""
+Chores = IdleWork
 
 
 class Host:
-    """The real one. Work runs on a thread, so that the event loop keeps answering."""
+    """The clock and executor of one party. Work runs on a thread, so that the event loop keeps answering."""
+
+    virtual = False
+    """Whether its clock can jump ahead, so that a deadline needs no sleep."""
+    own_clock = False
+    """Whether its clock runs apart from the other parties', so that a frame may come from its future."""
 
     def __init__(self, executor: Executor | None = None) -> None:
         self._executor = executor
 
     def now(self) -> float:
+        """Return the time in seconds, from an arbitrary start."""
         return time.perf_counter()
 
+    def reach(self, moment: float) -> None:
+        """Move a virtual clock on to `moment`, if that is later than now."""
+
     async def compute(self, work: Callable[[], T], *, brief: bool = False) -> T:
-        """Work known to be `brief` stays on the loop: the trip to a thread would cost as much again."""
+        """Run `work`. If it is `brief` it stays on the loop, as the trip to a thread would cost as much."""
         if brief:
             await asyncio.sleep(0)
             return work()
         return await asyncio.get_running_loop().run_in_executor(self._executor, work)
 
-    async def wait(self, event: Coroutine[Any, Any, T], chores: Chores) -> T:
-        """Await `event`, doing chores until it comes."""
-        if not chores():
+    async def wait(self, event: Coroutine[Any, Any, T], idle_work: IdleWork) -> T:
+        """Await `event`, and do idle work until it comes."""
+        if not idle_work():
             return await event
         task = asyncio.ensure_future(event)
         try:
-            await _settle()
-            while not task.done() and (chore := chores()):
-                await chore()
-                await _settle()
-            return await task
+            while True:
+                await asyncio.wait([task], timeout=0)
+                if task.done() or not (work := idle_work()):
+                    return await task
+                await work()
         finally:
             task.cancel()
 
@@ -45,14 +55,17 @@ class Host:
 class InlineHost(Host):
     """Works on the event loop and never ahead of need: the quickest way through many toy-sized runs."""
 
+    virtual = True
+    _skipped = 0.0
+
+    def now(self) -> float:
+        return super().now() + self._skipped
+
+    def reach(self, moment: float) -> None:
+        self._skipped += max(0.0, moment - self.now())
+
     async def compute(self, work: Callable[[], T], *, brief: bool = False) -> T:
         return work()
 
-    async def wait(self, event: Coroutine[Any, Any, T], chores: Chores) -> T:
+    async def wait(self, event: Coroutine[Any, Any, T], idle_work: IdleWork) -> T:
         return await event
-
-
-async def _settle() -> None:
-    """Three turns of the loop: to see that bytes have come, to read them, and to wake their reader."""
-    for _ in range(3):
-        await asyncio.sleep(0)

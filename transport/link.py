@@ -19,27 +19,71 @@ class Link(ABC):
 
     @abstractmethod
     async def send(self, frame: bytes) -> None:
-        """Waits while the peer is far behind."""
+        """Send a frame, and wait while the peer is far behind."""
 
     @abstractmethod
     async def receive(self, limit: int) -> bytes:
-        """Raises `LinkClosed` if the peer closed between frames."""
+        """Return the next frame, of at most `limit` bytes. Raise `LinkClosed` if the peer has hung up."""
 
     @abstractmethod
     async def close(self) -> None:
-        """What was sent still arrives. Never raises, and may be called again."""
+        """Hang up. What was sent still arrives. This never raises, and may be called again."""
+
+
+class MeshLink(Link):
+    """A link that a party can use beside many others, since it can be watched without being read."""
+
+    room: int
+    """How many unread bytes this end holds before the sender must wait."""
+
+    @abstractmethod
+    def arrival(self) -> float | None:
+        """Say when the next frame or failure arrives, or return None if that is not known yet."""
+
+    @abstractmethod
+    async def ready(self, limit: int) -> None:
+        """Wait until `receive(limit)` has a frame or a failure to give."""
+
+    @abstractmethod
+    def make_room(self, size: int) -> None:
+        """Set `room`, and let the sender go on if it now can."""
+
+    @abstractmethod
+    def is_full(self) -> bool:
+        """Say whether this end holds as many unread bytes as it has room for."""
+
+    def linger(self) -> None:
+        """Make `close` wait for as long as the peer is alive and has yet to read what was sent."""
+
+    def is_quiet(self) -> bool:
+        """Say whether nothing has come and nothing is on its way. Only a link in one process can know."""
+        return self.arrival() is None
 
 
 class Network(ABC):
     """Joins named parties that run in one process."""
 
+    exposed = False
+    """Whether its links leave the process."""
+
     @abstractmethod
-    async def connect(self, first: str, second: str) -> tuple[Link, Link]: ...
+    async def connect(self, first: str, second: str) -> tuple[MeshLink, MeshLink]:
+        """Open a link between two parties, and return their two ends."""
+
+    async def join(self, first: str, second: str) -> tuple[MeshLink, MeshLink]:
+        """Open a link in the middle of a simulation, as though it had been open from the start."""
+        return await self.connect(first, second)
 
     def host(self, name: str) -> Host:
+        """Return the host on which the party runs."""
         return Host()
 
 
+class FrameTooLarge(PeerError):
+    """The peer announced a frame with more bytes than were due."""
+
+
 def check_size(size: int, limit: int) -> None:
+    """Refuse a frame over the limit."""
     if size > limit:
-        raise PeerError(f"refused a frame of {size:,} bytes where at most {limit:,} were due")
+        raise FrameTooLarge(f"refused a frame of {size:,} bytes where at most {limit:,} were due")

@@ -18,7 +18,10 @@ _RATES = {
 
 @dataclass(frozen=True)
 class Profile:
-    """Seconds, and bits a second each way. A frame is late by up to `jitter`, but keeps its turn."""
+    """A link's delays in seconds, and its bits a second each way.
+
+    A frame is late by up to `jitter`, but keeps its turn.
+    """
 
     round_trip: float = 0.0
     bandwidth: float = math.inf
@@ -30,7 +33,7 @@ class Profile:
 
     @classmethod
     def parse(cls, text: "str | Profile") -> "Profile":
-        """A name, or a round trip and a bandwidth such as `40ms,100mbit`, with `jitter=5ms` if wanted."""
+        """Read a name such as `wan`, or text such as `40ms,100mbit` or `40ms,100mbit,jitter=5ms`."""
         if isinstance(text, Profile):
             return text
         settings: dict[str, float] = {}
@@ -47,6 +50,15 @@ class Profile:
                 )
             settings[name] = float(number) * units[unit]
         return cls(**settings)
+
+
+def parse_bandwidth(setting: float | str) -> float:
+    """Return bits a second, from that number or from text such as `100mbit`."""
+    if not isinstance(setting, str):
+        return Profile(bandwidth=setting).bandwidth
+    if (bandwidth := Profile.parse(setting).bandwidth) == math.inf:
+        raise UsageError(f"{setting!r} is not a bandwidth such as 100mbit")
+    return bandwidth
 
 
 @dataclass(frozen=True)

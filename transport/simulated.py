@@ -6,32 +6,42 @@ measured as if it had this machine to itself.
 """
 
 import asyncio
+import math
 import random
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self, TypeVar
 from weakref import WeakKeyDictionary
 
-from ..errors import LinkClosed, LinkError, UsageError
-from .host import Chores, Host
-from .link import HEADER, Link, Network, check_size
-from .profiles import Fault, Profile
+from ..errors import Deadlock, LinkClosed, LinkError, UsageError
+from .bandwidth import Line
+from .host import Host, IdleWork
+from .link import HEADER, MeshLink, Network, check_size
+from .local_mesh import DEADLOCK_SECONDS, describe_deadlock
+from .profiles import Fault, Profile, parse_bandwidth
 
 T = TypeVar("T")
+Waits = dict[str, tuple[str, Callable[[], bool]]]
+"""For each party that waits: for whom, and whether it can go on."""
 
 BUFFER = 1 << 22
-TIMEOUT = 60.0
-"""The virtual seconds that a party waits for something that can never come."""
+TIMEOUT = DEADLOCK_SECONDS
 OPENING_ROUND_TRIPS = 2
 """What an authenticated link takes to open: the TLS handshake, then the token."""
 
 
 class SimulatedHost(Host):
-    def __init__(self, name: str, processors: WeakKeyDictionary) -> None:
+    """A party's virtual clock, and its own line to the network in each direction."""
+
+    virtual = own_clock = True
+
+    def __init__(self, name: str, processors: WeakKeyDictionary, bandwidth: float) -> None:
         super().__init__()
         self.name, self.clock, self._processors = name, 0.0, processors
+        self.uplink, self.downlink = Line(bandwidth), Line(bandwidth)
         self._busy_since: float | None = None
 
     def now(self) -> float:
@@ -46,19 +56,38 @@ class SimulatedHost(Host):
             await asyncio.sleep(0)
             self._busy_since = time.perf_counter()
             try:
-                return await super().compute(work, brief=brief)
+                return work() if brief else await super().compute(work)
             finally:
                 self.clock, self._busy_since = self.now(), None
 
-    async def wait(self, event: Coroutine[Any, Any, T], chores: Chores) -> T:
-        """A wait's length is known only afterwards, so the clock goes back to fill it with chores."""
+    async def wait(self, event: Coroutine[Any, Any, T], idle_work: IdleWork) -> T:
+        """A wait's length is known only afterwards, so the clock goes back to fill it with idle work."""
         start = self.clock
         result = await event
         end, self.clock = self.clock, start
-        while self.clock < end and (chore := chores()):
-            await chore()
+        while self.clock < end and (work := idle_work()):
+            await work()
         self.reach(end)
         return result
+
+
+class _InstantHost(SimulatedHost):
+    """Its work takes no virtual time."""
+
+    async def compute(self, work: Callable[[], T], *, brief: bool = False) -> T:
+        return work()
+
+    async def wait(self, event: Coroutine[Any, Any, T], idle_work: IdleWork) -> T:
+        return await event
+
+
+class _Transit(NamedTuple):
+    """A frame on its way. It is `intact` if it is the one that was due."""
+
+    first_bit: float
+    last_bit: float
+    frame: bytes
+    intact: bool
 
 
 @dataclass(eq=False)
@@ -67,50 +96,68 @@ class _Pipe:
 
     sender: SimulatedHost
     profile: Callable[[], Profile]
-    jitter: random.Random
-    frames: deque[tuple[float, bytes, bool]] = field(default_factory=deque)
-    """When each arrives, its bytes, and whether it is the one that was due."""
+    seed: str
+    """For the jitter."""
+    frames: deque[_Transit] = field(default_factory=deque)
     reads: deque[tuple[float, int]] = field(default_factory=deque)
     """When each frame was read, and its size, until the sender has taken that in."""
     buffered: int = 0
+    """The bytes that the sender takes to be unread."""
+    unread: int = 0
+    room: int = BUFFER
     free_at: float = 0.0
     held: bytes | None = None
-    stalled: bool = False
+    stalled_at: float | None = None
     end: tuple[float, type[LinkError], str] | None = None
     changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     def put(self, frame: bytes, *, intact: bool = True) -> None:
         self.buffered += len(frame)
-        if not self.stalled:
-            self.frames.append((self._arrival(HEADER + len(frame)), frame, intact))
+        self.unread += len(frame)
+        if self.stalled_at is None:
+            self.frames.append(_Transit(*self._passage(HEADER + len(frame)), frame, intact))
         self.changed.set()
 
     def finish(self, error: type[LinkError], reason: str) -> None:
-        self.end = self.end or (self._arrival(0), error, reason)
+        self.end = self.end or (self._passage(0)[1], error, reason)
         self.changed.set()
 
-    def _arrival(self, size: int) -> float:
-        profile = self.profile()
-        self.free_at = max(self.free_at, self.sender.now()) + 8 * size / profile.bandwidth
-        return self.free_at + profile.round_trip / 2 + self.jitter.uniform(0, profile.jitter)
+    @cached_property
+    def _jitter(self) -> random.Random:
+        return random.Random(self.seed)
+
+    def _passage(self, size: int) -> tuple[float, float]:
+        """Return when the first and the last of `size` bytes arrive."""
+        profile, start = self.profile(), max(self.free_at, self.sender.now())
+        self.free_at = max(start + 8 * size / profile.bandwidth, self.sender.uplink.carry(size, start))
+        delay = profile.round_trip / 2 + (self._jitter.uniform(0, profile.jitter) if profile.jitter else 0)
+        return start + delay, self.free_at + delay
 
 
-class SimulatedLink(Link):
-    def __init__(self, network: "SimulatedNetwork", outgoing: _Pipe, incoming: _Pipe) -> None:
-        self._network, self._outgoing, self._incoming = network, outgoing, incoming
+class SimulatedLink(MeshLink):
+    """One end of a simulated connection. Outside a simulation it looks for deadlocks itself, in `waits`."""
+
+    room = BUFFER
+
+    def __init__(
+        self, network: "SimulatedNetwork", outgoing: _Pipe, incoming: _Pipe, waits: Waits | None
+    ) -> None:
+        self._network, self._outgoing, self._incoming, self._waits = network, outgoing, incoming, waits
         self.host, self.peer = outgoing.sender, incoming.sender
 
     async def send(self, frame: bytes) -> None:
         pipe = self._outgoing
-        while pipe.buffered > BUFFER and not pipe.end:
-            await self._until(pipe, lambda: bool(pipe.reads or pipe.end), "stopped reading")
+        while pipe.buffered > pipe.room and not pipe.end:
+            await self._until(
+                pipe, lambda: bool(pipe.reads or pipe.end) or pipe.buffered <= pipe.room, "stopped reading"
+            )
             if pipe.reads:
                 moment, size = pipe.reads.popleft()
                 pipe.buffered -= size
                 # Frames in transit take no room, so that the buffer never limits a long, fast link.
                 self.host.reach(moment - pipe.profile().round_trip / 2 - pipe.profile().jitter)
         if pipe.end:
-            raise LinkError(pipe.end[2])
+            raise pipe.end[1](pipe.end[2])
         held, pipe.held = pipe.held, None
         if fault := self._network.fault_due(self.host.name):
             self._strike(fault, frame)
@@ -121,13 +168,14 @@ class SimulatedLink(Link):
 
     async def receive(self, limit: int) -> bytes:
         pipe = self._incoming
-        await self._until(pipe, lambda: bool(pipe.frames or (pipe.end and not pipe.stalled)), "was silent")
+        await self._until(pipe, self._has_news, "was silent")
         if pipe.end and not pipe.frames:
             moment, error, reason = pipe.end
             self.host.reach(moment)
             raise error(reason)
-        moment, frame, intact = pipe.frames.popleft()
-        self.host.reach(moment)
+        first_bit, last_bit, frame, intact = pipe.frames.popleft()
+        self.host.reach(max(last_bit, self.host.downlink.carry(HEADER + len(frame), first_bit)))
+        pipe.unread -= len(frame)
         pipe.reads.append((self.host.now(), len(frame)))
         pipe.changed.set()
         if self._network.authenticated and not intact:
@@ -138,9 +186,33 @@ class SimulatedLink(Link):
     async def close(self) -> None:
         self._finish(LinkClosed, "the connection was closed")
 
+    def arrival(self) -> float | None:
+        pipe = self._incoming
+        if pipe.frames:
+            return pipe.frames[0].last_bit
+        if pipe.stalled_at is not None:
+            return pipe.stalled_at + TIMEOUT
+        return pipe.end[0] if pipe.end else None
+
+    async def ready(self, limit: int) -> None:
+        await self._until(self._incoming, self._has_news, "was silent")
+
+    def make_room(self, size: int) -> None:
+        self.room = self._incoming.room = size
+        self._incoming.changed.set()
+
+    def is_full(self) -> bool:
+        pipe = self._incoming
+        return pipe.unread > pipe.room and not pipe.end and pipe.stalled_at is None
+
     @property
     def open(self) -> bool:
+        """Whether neither end has hung up."""
         return not self._outgoing.end
+
+    def _has_news(self) -> bool:
+        pipe = self._incoming
+        return bool(pipe.frames or (pipe.end and pipe.stalled_at is None))
 
     def _finish(self, error: type[LinkError], reason: str) -> None:
         for pipe in (self._outgoing, self._incoming):
@@ -153,7 +225,7 @@ class SimulatedLink(Link):
                 self._finish(LinkError, "the connection broke")
                 raise LinkError("the connection broke")
             case "stall":
-                pipe.stalled = True
+                pipe.stalled_at = self.host.now()
                 pipe.put(frame)
             case "corrupt":
                 damaged, (byte, bit) = bytearray(frame), divmod(int(8 * len(frame) * fault.position), 8)
@@ -166,25 +238,40 @@ class SimulatedLink(Link):
                 pipe.held = frame
 
     async def _until(self, pipe: _Pipe, ready: Callable[[], bool], complaint: str) -> None:
-        """Times out at once if the wait could never end."""
-        waits = self._network.waits
-        waits[self] = ready
+        """Wait until `ready()`, or time out at once if that could never be."""
+        waits = {} if self._waits is None else self._waits
+        waits[self.host.name] = self.peer.name, ready
         try:
             while not ready():
-                if pipe.stalled or self._network.deadlocked(self.host):
+                if pipe.stalled_at is not None:
                     self.host.reach(self.host.clock + TIMEOUT)
                     raise LinkError(f"the {self.peer.name} {complaint} for {TIMEOUT:g} s")
+                if circle := _circle(waits, self.host.name):
+                    self.host.reach(self.host.clock + TIMEOUT)
+                    raise Deadlock(describe_deadlock(circle))
                 pipe.changed.clear()
                 await pipe.changed.wait()
         finally:
-            del waits[self]
+            waits.pop(self.host.name, None)
+
+
+def _circle(waits: Waits, start: str) -> dict[str, str]:
+    """Return who waits for whom, if `start` waits for a party that in the end waits for it."""
+    circle, name = {}, start
+    while name in waits and name not in circle and not waits[name][1]():
+        circle[name] = f"waits for the {waits[name][0]}"
+        name = waits[name][0]
+    return circle if name == start else {}
 
 
 class SimulatedNetwork(Network):
-    """Every link has `profile`, which may be changed, but for those in `links`. One run at a time.
+    """A network on a virtual clock, which carries one run at a time.
 
-    A pair in `links` sets both directions, unless the reverse pair is there too. An `authenticated` link
-    breaks at a frame that is altered or out of turn, as TLS does; any other hands it to the protocol.
+    Every link has `profile`, which may be changed, but for those in `links`. A pair in `links` sets both
+    directions, unless the reverse pair is there too. `parties` gives the bandwidth that all of a party's
+    links share, each way: one for every party, or some by name. Without `compute`, work takes no time, so
+    that a run's seconds repeat exactly. An `authenticated` link breaks at a frame that is altered or out
+    of turn, as TLS does; any other hands it to the protocol.
     """
 
     def __init__(
@@ -192,6 +279,8 @@ class SimulatedNetwork(Network):
         profile: Profile | str = "lan",
         *,
         links: Mapping[tuple[str, str], Profile | str] | None = None,
+        parties: Mapping[str, float | str] | float | str = math.inf,
+        compute: bool = True,
         faults: Iterable[Fault] = (),
         authenticated: bool = True,
         seed: int = 0,
@@ -199,9 +288,13 @@ class SimulatedNetwork(Network):
         self.profile, self.authenticated, self._seed = Profile.parse(profile), authenticated, seed
         given = {ends: Profile.parse(setting) for ends, setting in (links or {}).items()}
         self._profiles = {(b, a): setting for (a, b), setting in given.items()} | given
+        by_name, usual = (parties, math.inf) if isinstance(parties, Mapping) else ({}, parties)
+        self._bandwidths = {name: parse_bandwidth(setting) for name, setting in by_name.items()}
+        self._usual_bandwidth = parse_bandwidth(usual)
+        self._host_type = SimulatedHost if compute else _InstantHost
         self.faults = list(faults)
         """Those that have yet to strike."""
-        self.waits: dict[SimulatedLink, Callable[[], bool]] = {}
+        self._waits: Waits = {}
         self._sent: Counter[str] = Counter()
         self._hosts: dict[str, SimulatedHost] = {}
         self._links: dict[frozenset[str], SimulatedLink] = {}
@@ -209,26 +302,30 @@ class SimulatedNetwork(Network):
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Return a network whose links all have the profile that `text` describes."""
         return cls(text)
 
     def host(self, name: str) -> SimulatedHost:
-        return self._hosts.setdefault(name, SimulatedHost(name, self._processors))
+        if name not in self._hosts:
+            bandwidth = self._bandwidths.get(name, self._usual_bandwidth)
+            self._hosts[name] = self._host_type(name, self._processors, bandwidth)
+        return self._hosts[name]
 
-    async def connect(self, first: str, second: str) -> tuple[Link, Link]:
-        ends = frozenset((first, second))
-        if ends in self._links and self._links[ends].open:
-            raise UsageError(
-                f"the {first} and the {second} are already joined; give each run its own network"
-            )
-        there, back = self._pipe(first, second), self._pipe(second, first)
-        round_trip = (there.profile().round_trip + back.profile().round_trip) / 2
+    async def connect(self, first: str, second: str) -> tuple[MeshLink, MeshLink]:
+        ends = self._ends(first, second, self._waits)
         opened = max(host.clock for host in self._hosts.values())
+        if self.authenticated:
+            round_trips = [self._profile(*pair).round_trip for pair in ((first, second), (second, first))]
+            opened += OPENING_ROUND_TRIPS * sum(round_trips) / 2
         for host in self._hosts.values():
-            host.reach(opened + self.authenticated * OPENING_ROUND_TRIPS * round_trip)
-        self._links[ends] = SimulatedLink(self, there, back)
-        return self._links[ends], SimulatedLink(self, back, there)
+            host.reach(opened)
+        return ends
+
+    async def join(self, first: str, second: str) -> tuple[MeshLink, MeshLink]:
+        return self._ends(first, second, None)
 
     def fault_due(self, sender: str) -> Fault | None:
+        """Count one more message from the sender, and return the fault that strikes it, if any."""
         self._sent[sender] += 1
         for fault in self.faults:
             if (fault.sender, fault.message) == (sender, self._sent[sender]):
@@ -236,14 +333,20 @@ class SimulatedNetwork(Network):
                 return fault
         return None
 
-    def deadlocked(self, host: SimulatedHost) -> bool:
-        """Whether it waits for a party that, through any others, waits for it."""
-        awaited = {link.host: link.peer for link, ready in self.waits.items() if not ready()}
-        other = awaited.pop(host, None)
-        while other in awaited:
-            other = awaited.pop(other)
-        return other is host
+    def _ends(self, first: str, second: str, waits: Waits | None) -> tuple[MeshLink, MeshLink]:
+        pair = frozenset((first, second))
+        if pair in self._links and self._links[pair].open:
+            raise UsageError(
+                f"the {first} and the {second} are already joined; give each run its own network"
+            )
+        there, back = self._pipe(first, second), self._pipe(second, first)
+        self._links[pair] = SimulatedLink(self, there, back, waits)
+        return self._links[pair], SimulatedLink(self, back, there, waits)
 
     def _pipe(self, sender: str, receiver: str) -> _Pipe:
-        jitter = random.Random(f"{self._seed}/{sender}/{receiver}")
-        return _Pipe(self.host(sender), lambda: self._profiles.get((sender, receiver), self.profile), jitter)
+        return _Pipe(
+            self.host(sender), partial(self._profile, sender, receiver), f"{self._seed}/{sender}/{receiver}"
+        )
+
+    def _profile(self, sender: str, receiver: str) -> Profile:
+        return self._profiles.get((sender, receiver), self.profile)

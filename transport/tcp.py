@@ -1,10 +1,12 @@
 """Frames over TCP, with or without TLS.
 
-Two marks may stand in the place of a frame's length. Each end sends a pulse every two seconds, which tells a
-peer who computes for minutes from one who is gone, through any proxy. An end that is done says goodbye.
+Two marks may stand in the place of a frame's length. Each end sends a heartbeat every two seconds, which
+tells a peer who computes for minutes from one who is gone, through any proxy. An end that is done says
+goodbye.
 """
 
 import asyncio
+import math
 import socket
 import threading
 from collections.abc import Callable
@@ -12,35 +14,40 @@ from contextlib import suppress
 from typing import Self, cast
 
 from ..errors import LinkClosed, LinkError
-from .link import HEADER, Link, Network, check_size
+from .link import HEADER, MeshLink, check_size
 
 TIMEOUT = 60.0
 PATIENCE = 3600.0
-PULSE_SECONDS = 2.0
+HEARTBEAT_SECONDS = 2.0
 PARTING_SECONDS = 1.0
 SLOWEST_BYTES_A_SECOND = 1 << 14
 BUFFER = 1 << 20
-PULSE, GOODBYE = bytes(HEADER), b"\xffBYE"
+HEARTBEAT, GOODBYE = bytes(HEADER), b"\xffBYE"
+PULSE, PULSE_SECONDS = HEARTBEAT, HEARTBEAT_SECONDS
 
 
 class Unreachable(LinkError):
     """Nothing answered at the address."""
 
 
-class _Landing(threading.local):
+class _ReadBuffer(threading.local):
     """Where a loop's links all read to. Otherwise asyncio allocates 256 kB for each TLS record of 16."""
 
     def __init__(self) -> None:
         self.view = memoryview(bytearray(BUFFER // 2))
 
 
-_landing = _Landing()
+_read_buffer = _ReadBuffer()
 
 
-class TcpLink(Link, asyncio.BufferedProtocol):
-    """`timeout` bounds silence, and the time that one frame may dribble in. `patience` bounds any wait."""
+class TcpLink(MeshLink, asyncio.BufferedProtocol):
+    """A link over a socket.
+
+    `timeout` bounds silence, and the time that one frame may dribble in. `patience` bounds any wait.
+    """
 
     exposed = True
+    room = BUFFER
     transport: asyncio.Transport | None = None
 
     def __init__(self, timeout: float = TIMEOUT, patience: float = PATIENCE) -> None:
@@ -49,12 +56,12 @@ class TcpLink(Link, asyncio.BufferedProtocol):
         self._loop = asyncio.get_running_loop()
         self._unread, self._wanted = bytearray(), 0
         self._heard = self._born = self._loop.time()
-        self._pulses, self._congested, self._leaving = 0, False, False
+        self._heartbeats, self._congested, self.leaving = 0, False, False
         self._waiters: set[asyncio.Future[None]] = set()
 
     @classmethod
     async def over(cls, sock: socket.socket, timeout: float = TIMEOUT, patience: float = PATIENCE) -> Self:
-        """A link without TLS on a connected socket."""
+        """Return a link without TLS on a connected socket."""
         link = cls(timeout, patience)
         await link._loop.create_connection(lambda: link, sock=sock)
         return link
@@ -64,7 +71,7 @@ class TcpLink(Link, asyncio.BufferedProtocol):
             self.bytes_sent += HEADER + len(frame)
             if await self._until(lambda: not self._congested, self.patience, "read"):
                 return
-        raise LinkError("the connection was closed")
+        raise LinkClosed("the connection was closed")
 
     async def receive(self, limit: int) -> bytes:
         if await self._holds(HEADER, self.patience, "answer"):
@@ -77,19 +84,41 @@ class TcpLink(Link, asyncio.BufferedProtocol):
         raise LinkClosed("the connection was closed")
 
     async def close(self) -> None:
-        """Waits up to `parting` seconds for the peer to read everything and hang up.
+        """Wait up to `parting` seconds for the peer to read everything and hang up.
 
-        A socket that closes first answers the next pulse with a reset, which erases what is still on its way.
+        A socket that closes first answers the next heartbeat with a reset, which erases what is on its way.
         """
         try:
             if self._write(GOODBYE):
-                self._leaving, self.timeout = True, min(self.timeout, 2 * PULSE_SECONDS)
+                self.leaving, self.timeout = True, min(self.timeout, 2 * HEARTBEAT_SECONDS)
                 with suppress(LinkError):
                     await self._until(self._discard, self.parting, "hang up")
         finally:
             self.abort()
 
+    def arrival(self) -> float | None:
+        whole = len(self._unread) >= HEADER + int.from_bytes(self._unread[:HEADER])
+        return self._heard if whole or self.ended else None
+
+    async def ready(self, limit: int) -> None:
+        if await self._holds(HEADER, math.inf, "answer"):
+            size = int.from_bytes(self._unread[:HEADER])
+            if size <= limit:
+                await self._holds(HEADER + size, math.inf, "send a frame")
+
+    def make_room(self, size: int) -> None:
+        self.room = size
+        if self.transport and not self.is_full():
+            self.transport.resume_reading()
+
+    def is_full(self) -> bool:
+        return len(self._unread) > self.room and len(self._unread) >= self._wanted and not self.ended
+
+    def linger(self) -> None:
+        self.parting = self.patience
+
     def abort(self) -> None:
+        """Drop the connection at once, with whatever is unsent."""
         self.ended = True
         if self.transport:
             self.transport.abort()
@@ -97,23 +126,23 @@ class TcpLink(Link, asyncio.BufferedProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         self.transport.set_write_buffer_limits(BUFFER)
-        self._pulse = self._loop.call_later(PULSE_SECONDS, self._beat)
+        self._next_beat = self._loop.call_later(HEARTBEAT_SECONDS, self._beat)
 
     def get_buffer(self, sizehint: int) -> memoryview:
-        return _landing.view
+        return _read_buffer.view
 
     def buffer_updated(self, nbytes: int) -> None:
-        self._unread += _landing.view[:nbytes]
+        self._unread += _read_buffer.view[:nbytes]
         self._heard = self._loop.time()
         self._skim()
         if len(self._unread) >= self._wanted:
             self._wake()
-            if self.transport and len(self._unread) > BUFFER and not self.ended:
+            if self.transport and self.is_full():
                 self.transport.pause_reading()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.ended, self.transport = True, None
-        self._pulse.cancel()
+        self._next_beat.cancel()
         self._wake()
 
     def pause_writing(self) -> None:
@@ -124,7 +153,7 @@ class TcpLink(Link, asyncio.BufferedProtocol):
         self._wake()
 
     def _write(self, data: bytes) -> bool:
-        if self.ended or self._leaving or not self.transport or self.transport.is_closing():
+        if self.ended or self.leaving or not self.transport or self.transport.is_closing():
             return False
         self.transport.write(data)
         return True
@@ -138,10 +167,10 @@ class TcpLink(Link, asyncio.BufferedProtocol):
         return frame
 
     def _skim(self) -> None:
-        """Acts on the marks that come before the next frame."""
-        while self._unread.startswith((PULSE, GOODBYE)):
-            self._pulses += 1
-            flood = self._pulses > 16 + 2 * (self._loop.time() - self._born) / PULSE_SECONDS
+        """Act on the marks that come before the next frame."""
+        while self._unread.startswith((HEARTBEAT, GOODBYE)):
+            self._heartbeats += 1
+            flood = self._heartbeats > 16 + 2 * (self._loop.time() - self._born) / HEARTBEAT_SECONDS
             if flood or self._unread.startswith(GOODBYE):
                 self._unread.clear()
                 self.abort()
@@ -159,7 +188,7 @@ class TcpLink(Link, asyncio.BufferedProtocol):
             self._wanted = 0
 
     async def _until(self, ready: Callable[[], bool], seconds: float, task: str) -> bool:
-        """False if the connection ends first."""
+        """Wait until `ready()`, and return False if the connection ends first."""
         start = self._loop.time()
         while not ready():
             if self.ended or not self.transport:
@@ -169,7 +198,7 @@ class TcpLink(Link, asyncio.BufferedProtocol):
                 raise LinkError(f"the peer was silent for {self.timeout:g} s")
             if now >= start + seconds:
                 raise LinkError(f"the peer took over {seconds:.0f} s to {task}")
-            if len(self._unread) <= max(BUFFER, self._wanted):
+            if not self.is_full():
                 self.transport.resume_reading()
             self._waiters.add(waiter := self._loop.create_future())
             alarm = self._loop.call_at(min(silent_at, start + seconds), self._wake)
@@ -186,21 +215,11 @@ class TcpLink(Link, asyncio.BufferedProtocol):
                 waiter.set_result(None)
 
     def _beat(self) -> None:
-        if self._congested or self._write(PULSE):
-            self._pulse = self._loop.call_later(PULSE_SECONDS, self._beat)
-
-
-class LoopbackNetwork(Network):
-    """Real sockets between parties in one process."""
-
-    async def connect(self, first: str, second: str) -> tuple[Link, Link]:
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            ends = socket.create_connection(listener.getsockname()), listener.accept()[0]
-        near, far = [await TcpLink.over(without_delay(end)) for end in ends]
-        return near, far
+        if self._congested or self._write(HEARTBEAT):
+            self._next_beat = self._loop.call_later(HEARTBEAT_SECONDS, self._beat)
 
 
 def without_delay(sock: socket.socket) -> socket.socket:
-    """asyncio turns Nagle's algorithm off only on sockets that it made itself."""
+    """Turn Nagle's algorithm off, which asyncio does only on sockets that it made itself."""
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return sock

@@ -16,7 +16,11 @@ from .tcp import TcpLink, Unreachable, without_delay
 def client_context(
     *, pinned: bool, ca: PathLike | None = None, cert: PathLike | None = None, key: PathLike | None = None
 ) -> ssl.SSLContext:
-    """A pinned server needs no name, nor any authority but `ca`. With neither, the system's decide."""
+    """Return the TLS settings of an end that dials, with its own `cert` and `key` if it has them.
+
+    A pinned server needs no name, and no authority but `ca`. With neither a pin nor `ca`, the system's
+    authorities decide.
+    """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     context.check_hostname = not pinned
@@ -35,7 +39,10 @@ def client_context(
 
 
 def server_context(cert: PathLike, password: bytes, client_ca: bytes | None = None) -> ssl.SSLContext:
-    """A client may show no certificate, so that the caller can tell it why it is refused."""
+    """Return the TLS settings of an end that listens.
+
+    A client may show no certificate, so that the caller can tell it why it is refused.
+    """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version, context.num_tickets = ssl.TLSVersion.TLSv1_3, 0
     _load_certificate(context, cert, None, password)
@@ -47,7 +54,7 @@ def server_context(cert: PathLike, password: bytes, client_ca: bytes | None = No
 
 
 async def dial(host: str, port: int, context: ssl.SSLContext, pin: str) -> TcpLink:
-    """No frame has been sent when this returns, and the certificate has the fingerprint `pin`, if any."""
+    """Connect, and check that the certificate has the fingerprint `pin`, if any, before a frame is sent."""
     link, place = TcpLink(), f"{host} port {port}"
     try:
         await asyncio.get_running_loop().create_connection(
@@ -76,6 +83,7 @@ async def dial(host: str, port: int, context: ssl.SSLContext, pin: str) -> TcpLi
 
 
 async def accept(sock: socket.socket, context: ssl.SSLContext, link: TcpLink) -> None:
+    """Take an accepted socket through the handshake, and put `link` on it."""
     try:
         await asyncio.get_running_loop().connect_accepted_socket(
             lambda: link, without_delay(sock), ssl=context
@@ -89,19 +97,24 @@ async def accept(sock: socket.socket, context: ssl.SSLContext, link: TcpLink) ->
 
 
 def fingerprint(certificate: bytes) -> str:
+    """Return the SHA-256 of a certificate in DER form, in hexadecimal."""
     return hashlib.sha256(certificate).hexdigest()
 
 
 def peer_fingerprint(link: TcpLink) -> str | None:
-    session = link.transport and link.transport.get_extra_info("ssl_object")
-    certificate = session and session.getpeercert(binary_form=True)
+    """Return the fingerprint of the certificate that the peer showed, if it showed one."""
+    session = link.transport.get_extra_info("ssl_object") if link.transport else None
+    certificate = session.getpeercert(binary_form=True) if session else None
     return fingerprint(certificate) if certificate else None
 
 
 def explain(error: Exception) -> str:
-    """The system's words for an error, which asyncio replaces with its own."""
+    """Return the system's words for an error, which asyncio replaces with its own."""
     number = getattr(error, "errno", None) or 0
-    return os.strerror(number) if number > 0 else getattr(error, "strerror", None) or str(error)
+    # The resolver's numbers are not the system's, and on macOS they are positive too.
+    if number > 0 and not isinstance(error, socket.gaierror):
+        return os.strerror(number)
+    return getattr(error, "strerror", None) or str(error)
 
 
 def _load_certificate(

@@ -69,7 +69,7 @@ def audit_transcript(path: storage.PathLike) -> Report:
         runs=sum(max([1, *map(len, c.queries.values())]) for c in connections.values()),
         false_alarm_rate=FALSE_ALARM_RATE,
         notes=notes,
-        secret=transcript.view is not None,
+        secret=transcript.secret is not None,
     )
 
 

@@ -4,20 +4,21 @@ The observer gets the same randomness in every connection of a block. What it co
 message with its own randomness then shows in the message alone.
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...errors import UsageError
-from ...parties.events import Happening
-from ...protocol.core.machine import Done, Frame, Machine
+from ...errors import Deadlock, UsageError
+from ...parties.events import subprotocol_of
+from ...protocol.core.machine import Machine, Outgoing
 from ...protocol.core.party import Observer, Party, Steps
+from ...protocol.core.turns import play
 from ...protocol.crypto.ciphertexts import Scheme
 from ...protocol.crypto.dgk import DgkHolder
 from ...protocol.crypto.entropy import Seeded
 from ...protocol.crypto.paillier import PaillierHolder
-from ...protocol.crypto.stock import Stock
+from ...protocol.crypto.randomness_pool import RandomnessPool
 from ..records import pack_value
 from .pair import SecretPair
 from .view import OPENED, Series, View
@@ -80,7 +81,7 @@ class _Witness(Observer):
         self.work: dict[tuple[str, str], int] = defaultdict(int)
 
     def entered(self, state: str) -> None:
-        self.subprotocol = Happening("", state, 0).subprotocol
+        self.subprotocol = subprotocol_of(state)
 
     def counted(self, operation: str, times: int) -> None:
         self.work[self.subprotocol, operation] += times
@@ -92,7 +93,7 @@ class _Witness(Observer):
     def keyed(self, scheme: Scheme) -> None:
         self.schemes.append(scheme)
         if self._bare and isinstance(scheme, PaillierHolder | DgkHolder):
-            scheme.randomisers = Stock(lambda count: [1] * count, step=1, guess=0, most=0)
+            scheme.randomisers = RandomnessPool(lambda count: [1] * count, step=1, guess=0, most=0)
 
 
 class _Table:
@@ -100,34 +101,23 @@ class _Table:
 
     def __init__(self, parties: dict[str, Party], witnesses: dict[str, _Witness], observer: str) -> None:
         self._parties, self._witnesses, self._observer = parties, witnesses, observer
-        self._frames: dict[tuple[str, str], deque[bytes]] = defaultdict(deque)
 
     def play(self, steps: dict[str, Steps[Any]]) -> tuple[dict[str, Any], Series]:
         own = self._witnesses[self._observer]
         own.view = view = View(own.schemes)
         machines = {name: Machine(self._parties[name], role) for name, role in steps.items()}
-        results, arrivals = {}, []
-        while waiting := [name for name in machines if name not in results]:
-            sent = 0
-            for name in waiting:
-                action = machines[name].advance()
-                while not isinstance(action, Done):
-                    if isinstance(action, Frame):
-                        sent += 1
-                        self._frames[name, action.peer].append(action.data)
-                        # Taken as it is sent, because a party also sees a message that it never reads.
-                        if action.peer == self._observer:
-                            arrivals.append((self._witnesses[name].subprotocol, action))
-                        action = machines[name].advance()
-                    elif frames := self._frames[action.peer, name]:
-                        action = machines[name].feed(action.peer, frames.popleft())
-                    else:
-                        break
-                else:
-                    results[name] = action.result
-            if not sent and (stuck := [name for name in waiting if name not in results]):
-                raise UsageError(f"the {stuck[0]} waits for ever in state {machines[stuck[0]].state}")
+        arrivals = []
 
+        def tap(sender: str, frame: Outgoing) -> bytes:
+            # Taken as it is sent, because a party also sees a message that it never reads.
+            if frame.peer == self._observer:
+                arrivals.append((self._witnesses[sender].subprotocol, frame))
+            return frame.data
+
+        try:
+            results = play(machines, tap)
+        except Deadlock as error:
+            raise UsageError(str(error)) from None
         for subprotocol, frame in arrivals:
             view.arrived(subprotocol, frame)
         for name, witness in self._witnesses.items():

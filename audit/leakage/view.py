@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from ...protocol.core.machine import Frame
+from ...protocol.core.machine import Outgoing
 from ...protocol.core.messages import Message, decode
 from ...protocol.crypto import modular
 from ...protocol.crypto.ciphertexts import Ciphertexts, Scheme
@@ -39,7 +39,7 @@ class View:
         self._schemes = schemes
         self._pieces: dict[Place, list[np.ndarray]] = defaultdict(list)
 
-    def arrived(self, subprotocol: str, frame: Frame) -> None:
+    def arrived(self, subprotocol: str, frame: Outgoing) -> None:
         kind, fields = frame.kind.__name__, msgspec.structs.asdict(decode(frame.data, frame.kind))
         self._add(Place(subprotocol, kind, "", "size"), [len(frame.data)])
         self.received(subprotocol, kind, fields, ciphertext_fields(frame.kind))

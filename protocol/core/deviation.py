@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 
 from ...errors import UsageError
+from .actions import Send
 from .messages import M, Message
-from .party import Party, Role, Send, Steps
+from .party import Party, Role, Steps
 from .session import Part
 
 
@@ -35,16 +36,17 @@ def rewrite(
         return change(message) if change else message
 
     def deviant(party: Party) -> Steps[Any]:
-        _refuse_exposed(party)
+        _begin_deviating(party)
         steps = role(party)
-        resume, reply = steps.send, None
+        resume: Callable[[Any], Any] = steps.send
+        reply = None
         while True:
             try:
                 action = resume(reply)
             except StopIteration as done:
                 return done.value
             if isinstance(action, Send) and isinstance(action.message, kind):
-                action = Send(action.peer, altered(action.message))
+                action = Send(action.peer, altered(action.message), checked=False)
             try:
                 resume, reply = steps.send, (yield action)
             except BaseException as error:
@@ -60,13 +62,14 @@ def substitute(role: Role, parts: Mapping[type[Part], type[Part]]) -> Role:
     """
 
     def deviant(party: Party) -> Steps[Any]:
-        _refuse_exposed(party)
+        _begin_deviating(party)
         party.substitutes.update(parts)
         return (yield from role(party))
 
     return deviant
 
 
-def _refuse_exposed(party: Party) -> None:
+def _begin_deviating(party: Party) -> None:
     if party.exposed:
         raise UsageError(f"the {party.name} may deviate only in a simulation, not over TCP")
+    party.observer.customised("a deviation")

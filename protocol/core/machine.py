@@ -1,18 +1,22 @@
 """A role's steps as an explicit state machine, with no I/O."""
 
 import re
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from ...errors import PeerError, UsageError
-from .messages import Message, decode, encode
-from .party import Party, Receive, Send, Steps
+from ...errors import PeerError, PeerFailure, UsageError
+from .actions import Receive, ReceiveAny, Send, Steps
+from .messages import Message, check_fields, decode, encode, is_built_in
+from .party import Party
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, repr=False)
-class Frame:
+class Outgoing:
+    """A frame for `peer`: the `data` that carries a message of type `kind`."""
+
     peer: str
     kind: type[Message]
     data: bytes
@@ -20,60 +24,120 @@ class Frame:
 
 @dataclass(frozen=True, repr=False)
 class Done(Generic[T]):
+    """The role has returned `result`."""
+
     result: T
 
 
+Request = Outgoing | Receive | ReceiveAny
+"""What a machine needs done before it can go on."""
+
+
 class Machine(Generic[T]):
-    """Call `advance` for the next frame to send; when it asks to `Receive`, `feed` it that frame."""
+    """Runs one role a message at a time. Once it has failed, it stays failed.
+
+    Call `advance` for the next frame to send. When it asks to `Receive`, `feed` it that frame. If the
+    peer or its link fails instead, pass the error to `fail`, so that the role may catch it.
+    """
 
     def __init__(self, party: Party, steps: Steps[T]) -> None:
-        self._party, self._steps = party, steps
-        self._last: Frame | Receive | Done[T] | None = None
+        if not isinstance(steps, Generator):
+            raise UsageError(
+                f"the {party.name}'s role returned {type(steps).__name__}, not steps:"
+                " a role is a generator, which sends and receives with `yield from`"
+            )
+        self.party, self._steps = party, steps
+        self._last: Request | Done[T] | None = None
         self._failure: BaseException | None = None
 
     @property
     def state(self) -> str:
-        """Such as `argmin/level-3/comparison/await-low-bits`."""
+        """Where the role stands, such as `argmin/level-3/comparison/await-low-bits`."""
         if self._failure:
             return "failed"
-        match self._last:
-            case None:
-                return "start"
-            case Done():
-                return "done"
-            case Frame(kind=kind) | Receive(kind=kind):
-                verb = "await" if isinstance(self._last, Receive) else "sent"
-                return "/".join([*self._party.path, verb + re.sub("(?=[A-Z])", "-", kind.__name__).lower()])
+        if self._last is None:
+            return "start"
+        if isinstance(self._last, Done):
+            return "done"
+        verb = "sent" if isinstance(self._last, Outgoing) else "await"
+        return "/".join([*self.party.path, verb + re.sub("(?=[A-Z])", "-", self._last.kind.__name__).lower()])
 
-    def advance(self) -> Frame | Receive | Done[T]:
-        if isinstance(self._last, Receive | Done) and not self._failure:
+    def advance(self) -> Request | Done[T]:
+        """Run the role up to its next request. A request to receive is repeated until it is met."""
+        if isinstance(self._last, Receive | ReceiveAny | Done) and not self._failure:
             return self._last
-        return self._resume(None)
+        return self._resume(self._steps.send, None)
 
-    def feed(self, peer: str, frame: bytes) -> Frame | Receive | Done[T]:
-        return self._resume((peer, frame))
+    def feed(self, peer: str, frame: bytes) -> Request | Done[T]:
+        """Hand the role the frame that it awaits, and run it up to its next request."""
+        return self._resume(self._deliver, peer, frame)
 
-    def _resume(self, arrival: tuple[str, bytes] | None) -> Frame | Receive | Done[T]:
+    def fail(self, failure: PeerFailure) -> Request | Done[T]:
+        """Raise the failure inside the role. If the role catches it, return its next request."""
+        return self._resume(self._throw, failure)
+
+    def _resume(self, run: Callable[..., Any], *arguments: Any) -> Request | Done[T]:
         if self._failure:
             raise UsageError("this machine has failed and cannot go on") from self._failure
         try:
-            action = self._steps.send(arrival and self._accept(*arrival))
-            is_send = isinstance(action, Send)
-            self._last = (
-                Frame(action.peer, type(action.message), encode(action.message)) if is_send else action
-            )
-        except StopIteration as done:
-            self._last = Done(done.value)
+            self._last = self._next(run, arguments)
         except BaseException as error:
             self._failure = error
             self._steps.close()
             raise
         return self._last
 
-    def _accept(self, peer: str, frame: bytes) -> Message:
-        expected = self._last
-        if not isinstance(expected, Receive) or expected.peer != peer:
-            raise PeerError(f"no message from the {peer} is due in state {self.state}")
-        if len(frame) > expected.limit:
-            raise PeerError(f"the {peer} sent {len(frame):,} bytes, too many for {expected.kind.__name__}")
-        return decode(frame, expected.kind, peer)
+    def _next(self, run: Callable[..., Any], arguments: tuple[Any, ...]) -> Request | Done[T]:
+        try:
+            action = run(*arguments)
+        except StopIteration as done:
+            self._check_all_run(finished=True)
+            return Done(done.value)
+        except (AttributeError, TypeError):
+            # This is how steps fail when they are taken for the message that they would have received.
+            self._check_all_run(finished=True)
+            raise
+        if not isinstance(action, Send | Receive | ReceiveAny):
+            raise UsageError(
+                f"the {self.party.name} yields a {type(action).__name__}: write `yield from`, not `yield`"
+            )
+        self._check_all_run(finished=False)
+        kind = type(action.message) if isinstance(action, Send) else action.kind
+        if not (isinstance(kind, type) and issubclass(kind, Message)):
+            name = getattr(kind, "__name__", kind)
+            raise UsageError(f"the {self.party.name} can send and receive only a Message type, not {name!r}")
+        if not is_built_in(kind):
+            self.party.observer.customised(f"the message type {kind.__name__}")
+            if isinstance(action, Send) and action.checked:
+                check_fields(action.message, self.party.name)
+        return Outgoing(action.peer, kind, encode(action.message)) if isinstance(action, Send) else action
+
+    def _check_all_run(self, *, finished: bool) -> None:
+        """Steps that are still held may yet be run, for example as a branch of `together`."""
+        for method, steps in self.party.unstarted.values():
+            if finished or steps() is None:
+                raise UsageError(f"the {self.party.name} calls `party.{method}(...)` without `yield from`")
+
+    def _deliver(self, peer: str, frame: bytes) -> Any:
+        due = self._last
+        if not isinstance(due, Receive | ReceiveAny) or peer not in senders(due):
+            raise PeerError(f"no message from the {peer} is due in state {self.state}", tell=peer)
+        try:
+            if len(frame) > due.limit:
+                complaint = f"the {peer} sent {len(frame):,} bytes, too many for {due.kind.__name__}"
+                raise PeerError(complaint, tell=peer)
+            message = decode(frame, due.kind, peer)
+        except PeerError as failure:
+            failure.peer = peer
+            return self._throw(failure)
+        return self._steps.send(message if isinstance(due, Receive) else (peer, message))
+
+    def _throw(self, failure: PeerFailure) -> Any:
+        # A role that gives up on a peer may well drop the steps that it had prepared for it.
+        self.party.unstarted.clear()
+        return self._steps.throw(failure)
+
+
+def senders(request: Receive | ReceiveAny) -> tuple[str, ...]:
+    """Return the peers whose message would meet the request."""
+    return (request.peer,) if isinstance(request, Receive) else request.peers

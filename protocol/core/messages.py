@@ -4,17 +4,25 @@ from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct
 
-from ... import storage
-from ...errors import PeerError, Refused
+from ... import packing
+from ...errors import PeerError, Refused, UsageError
 
 M = TypeVar("M", bound="Message")
 
 OVERHEAD = 1024
 """Room in any frame for names and small fields, or for a refusal in the message's place."""
+MAX_REASON = 200
+
+_PROTOCOLS = __name__.removesuffix("core.messages")
+_Envelope = tuple[str, dict[str, Any]]
 
 
 class Message(Struct, frozen=True, forbid_unknown_fields=True):
-    """Subclass it with typed fields. Numbers that depend on a secret travel as fixed-width bytes."""
+    """The base of every message type. Subclass it, with a type for each field.
+
+    A field may hold bytes, text, floats, integers of any size, NumPy arrays, and lists or dictionaries
+    of those. An integer's length shows on the wire, so send one that is not masked as bytes or an array.
+    """
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
@@ -23,20 +31,41 @@ class Message(Struct, frozen=True, forbid_unknown_fields=True):
 class Refusal(Message, frozen=True):
     """May come in place of any message, and ends the connection."""
 
-    reason: Annotated[str, Meta(max_length=200)]
+    reason: Annotated[str, Meta(max_length=MAX_REASON)]
 
 
 def encode(message: Message) -> bytes:
-    return storage.pack((type(message).__name__, message))
+    """Return the frame that carries the message."""
+    return packing.pack((type(message).__name__, message))
 
 
 def decode(frame: bytes, kind: type[M], sender: str = "peer") -> M:
+    """Return the message in the frame. Raise `Refused` for a refusal, and `PeerError` for any other type."""
     try:
-        name, fields = storage.unpack(frame, tuple[str, dict[str, Any]])
+        name, fields = open_frame(frame)
         if name == kind.__name__:
-            return storage.convert(fields, kind)
+            return packing.convert(fields, kind)
         if name == Refusal.__name__:
-            raise Refused(f"the {sender} refused: {storage.convert(fields, Refusal).reason}")
+            raise Refused(f"the {sender} refused: {packing.convert(fields, Refusal).reason}")
+        complaint = f"{name[:40]!r} where {kind.__name__} was due"
     except ValueError as error:
-        raise PeerError(f"the {sender} sent a malformed {kind.__name__}: {str(error)[:200]}") from None
-    raise PeerError(f"the {sender} sent {name[:40]!r} where {kind.__name__} was due")
+        complaint = f"a malformed {kind.__name__}: {str(error)[:200]}"
+    raise PeerError(f"the {sender} sent {complaint}", tell=sender)
+
+
+def open_frame(frame: bytes) -> _Envelope:
+    """Return a frame's type name and its unchecked fields. Raise ValueError if it is malformed."""
+    return packing.unpack(frame, _Envelope)
+
+
+def check_fields(message: Message, sender: str) -> None:
+    """Raise `UsageError` if a field does not have its declared type, before the receiver is blamed."""
+    try:
+        packing.convert(packing.to_builtins(message), type(message))
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"the {sender} cannot send this {type(message).__name__}: {error}") from None
+
+
+def is_built_in(kind: type) -> bool:
+    """Say whether a message type or a part belongs to deadpan's own private suites."""
+    return kind.__module__.startswith(_PROTOCOLS) and not kind.__module__.startswith(f"{_PROTOCOLS}sharing")

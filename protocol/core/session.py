@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from .keys import DEFAULT_KEY_BITS, Keys, check_key_bits
-from .messages import M, Message
+from .messages import M, Message, is_built_in
 from .party import Party, Steps
 
 P = TypeVar("P", bound="Part")
@@ -37,12 +37,17 @@ class Session:
         self._unready: list[Part] = []
 
     def part(self, kind: type[P]) -> P:
+        """Return this connection's one instance of a part, which is made on first use."""
         if kind not in self._parts:
-            self._parts[kind] = self._substitutes.get(kind, kind)(self)
+            chosen = self._substitutes.get(kind, kind)
+            if not is_built_in(chosen):
+                self.party.observer.customised(f"the part {chosen.__name__}")
+            self._parts[kind] = chosen(self)
             self._unready.append(self._parts[kind])
         return self._parts[kind]  # pyright: ignore[reportReturnType]
 
     def setup(self) -> Steps[None]:
+        """Run the set-up of every part that was asked for since the last call."""
         parts, self._unready = self._unready, []
         with self.party.phase("setup"):
             yield from self.party.together(self.peer, [part.setup() for part in parts])
@@ -55,16 +60,18 @@ class Part:
         self.session, self.party, self.serving = session, session.party, session.serving
 
     def setup(self) -> Steps[None]:
-        """Runs once a connection, in step with the other parts' set-up, so it cannot rely on theirs."""
+        """Prepare the part, once a connection. Other parts do so in step, so do not rely on theirs."""
         yield from ()
 
     def send(self, message: Message) -> Steps[None]:
+        """Send a message to the session's peer."""
         return self.party.send(self.session.peer, message)
 
     def receive(self, kind: type[M], size: int = 0) -> Steps[M]:
+        """Return the peer's next message, which must be a `kind` with about `size` bytes at most."""
         return self.party.receive(self.session.peer, kind, size)
 
 
 def batches(count: int, size: int) -> list[slice]:
-    """Long vectors travel in pieces, so that frames stay small and the two parties overlap."""
+    """Cut a long vector into slices of `size`, so that frames stay small and the two parties overlap."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -1,12 +1,14 @@
 """The one source of secret randomness, which every party is handed."""
 
 import hashlib
+import math
 import os
 from typing import NoReturn
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from ...arithmetic import ceil_div
 from ...errors import UsageError
 
 KAPPA = 40
@@ -23,6 +25,7 @@ class Unshared:
         raise UsageError(f"a {type(self).__name__} holds one-time randomness and cannot be copied")
 
     def refuse_forks(self) -> None:
+        """Raise `UsageError` in any process but the one that made it."""
         if self._process != os.getpid():
             raise UsageError("one-time randomness cannot be used after a fork; connect again in the child")
 
@@ -33,29 +36,34 @@ class Entropy:
     seeded = False
 
     def read(self, size: int) -> bytes:
+        """Return `size` random bytes."""
         return os.urandom(size)
 
     def split(self) -> "Entropy":
-        """An independent source, so that work done ahead of time cannot reorder anyone's draws."""
+        """Return an independent source, so that work done ahead of time cannot reorder anyone's draws."""
         return self
 
     def integers(self, count: int, bits: int) -> list[int]:
-        size = -(-bits // 8)
+        """Return `count` uniform integers from 0 up to 2^bits."""
+        size = ceil_div(bits, 8)
         data = self.read(count * size)
         return [int.from_bytes(data[i * size : (i + 1) * size]) >> (-bits % 8) for i in range(count)]
 
     def below(self, count: int, limit: int) -> list[int]:
-        """Exactly uniform, by rejection."""
+        """Return `count` exactly uniform integers from 0 up to, but not including, `limit`."""
+        if limit < 1:
+            raise UsageError(f"no number from 0 up is below {limit}")
         kept: list[int] = []
         while len(kept) < count:
             kept += [n for n in self.integers(count - len(kept), limit.bit_length()) if n < limit]
         return kept
 
     def words(self, *shape: int) -> np.ndarray:
-        return np.frombuffer(self.read(8 * int(np.prod(shape))), "<u8").reshape(shape)
+        """Return a read-only array of uniform unsigned 64-bit integers."""
+        return np.frombuffer(self.read(8 * int(math.prod(shape))), "<u8").reshape(shape)
 
     def permutations(self, count: int, length: int) -> np.ndarray:
-        """Sorts 128-bit keys, among which a tie is negligible."""
+        """Return `count` uniform permutations, one a row. It sorts 128-bit keys, which all but never tie."""
         return np.lexsort(self.words(2, count, length))
 
 

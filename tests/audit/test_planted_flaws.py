@@ -9,7 +9,7 @@ from deadpan import Suite, UsageError
 from deadpan.audit.flaws import FLAWS
 from deadpan.audit.leakage.runs import connections
 from deadpan.protocol import Blinding, Comparison, DgkEngine, PaillierEngine
-from deadpan.protocol.crypto.stock import Stock
+from deadpan.protocol.crypto.randomness_pool import RandomnessPool
 from deadpan.protocol.paillier.key_exchange import DgkKeys, PaillierKeys
 
 NEAREST, TIES, VALUES = "nearest neighbour: tied", "least score: tied", "values: extreme"
@@ -67,7 +67,7 @@ def rerandomising(keys, make):
         def setup(self):
             yield from super().setup()
             if self.serving:
-                self.scheme.randomisers = Stock(lambda n: make(self, n), step=1, guess=0, most=0)
+                self.scheme.randomisers = RandomnessPool(lambda n: make(self, n), step=1, guess=0, most=0)
 
     return {keys: Keys}
 

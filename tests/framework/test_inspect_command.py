@@ -12,7 +12,7 @@ import pytest
 from small_protocols import Blob, rally, record
 
 import deadpan
-from deadpan import Recording, Sent, Worked
+from deadpan import Recording, Sent, Worked, testing
 from deadpan.audit.timeline import Timeline
 from deadpan.parties.events import Started
 from deadpan.protocol.core.messages import encode
@@ -51,14 +51,14 @@ def test_json_and_csv_agree_with_the_run(recorded, command):
         assert sum(int(row["bytes_sent"]) for row in rows) == summary["bytes"]
 
 
-def test_the_terminal_gets_text_and_a_word_on_secrecy(recorded, command, tmp_path):
+def test_the_terminal_gets_text_and_a_word_on_secrecy(recorded, command, tmp_path, toy_plan):
     paths, _ = recorded
     wire, view = (command("inspect", path).stdout for path in paths.values())
     assert "safe to share" in wire and "argmin/comparison" in wire
     assert "SECRET" in view and "dgk-zero-test" in view
     replayed = command("replay", paths["client"]).stdout
     assert "\x1b" not in wire + replayed and "\\x1b[31m" in replayed
-    record(tmp_path / "seeded", rally())
+    record(tmp_path / "seeded", testing.classification(toy_plan, []))
     assert "guesses the seed" in command("inspect", tmp_path / "seeded").stdout
 
 

@@ -7,8 +7,8 @@ import pytest
 from small_protocols import Blob, rally, stream
 
 from deadpan import LinkError, Profile, Received, Sent, SimulatedNetwork, UsageError, local, testing
-from deadpan.protocol.crypto.stock import Stock
-from deadpan.transport import simulated
+from deadpan.protocol.crypto.randomness_pool import RandomnessPool
+from deadpan.transport import mesh, simulated
 
 
 @pytest.fixture(autouse=True)
@@ -88,9 +88,9 @@ def test_waiting_is_spent_on_precomputation(work, round_trip, expected):
         return [0] * count
 
     def bob(party):
-        party.stocks.append(stock := Stock(make, step=1, guess=10, most=10))
+        party.pools.append(pool := RandomnessPool(make, step=1, guess=10, most=10))
         yield from party.receive("alice", Blob, 1)
-        stock.take(10)
+        pool.take(10)
 
     assert seconds(stream(1, 1) | {"bob": bob}, round_trip) == pytest.approx(expected)
 
@@ -116,7 +116,9 @@ def test_a_ring_of_listeners_times_out_without_sleeping(names):
     assert run.seconds >= simulated.TIMEOUT
 
 
-def test_two_talkers_who_never_read_time_out():
+def test_two_talkers_who_never_read_time_out(monkeypatch):
+    monkeypatch.setattr(mesh, "READ_AHEAD", 1 << 23)
+
     def talk(party):
         for _ in count():
             yield from party.send("ab"[party.name == "a"], Blob(bytes(1 << 20)))

@@ -62,7 +62,10 @@ async def test_only_the_viewed_partys_secrets_are_kept(view, path, toy_plan, toy
         async with deadpan.local(toy_plan, keys=toy_keys, sinks=[recording, events.append]) as client:
             await client.ask(toy_inputs[0])
     stored, (header, *body, end) = path.read_bytes(), records(path)
-    assert (header, end) == (["deadpan transcript", 1, {"view": view}], {"type": "end", "failure": None})
+    assert (header, end) == (
+        ["deadpan transcript", 2, {"view": view}],
+        {"type": "end", "failure": None, "secret": None},
+    )
     assert (toy_keys.to_record().paillier[0] in stored) == (view == "client")
     assert (toy_plan.projection.matrix.tobytes() in stored) == (view == "server")
     for draw in (event for event in events if isinstance(event, Drew) and len(event.data) >= 16):
@@ -182,7 +185,7 @@ def test_a_file_cut_anywhere_yields_what_is_whole_and_says_where_it_stops(path):
 @pytest.mark.parametrize(
     ("data", "complaint"),
     [
-        (msgpack.packb(["deadpan transcript", 2, "another layout", 7]), "format 2, from a newer deadpan"),
+        (msgpack.packb(["deadpan transcript", 3, "another layout", 7]), "format 3, from a newer deadpan"),
         (msgpack.packb(["deadpan model", 1, 0, b""]), "not a deadpan transcript"),
         (b"", "not a deadpan transcript"),
         (b"path,label\n", "not a deadpan transcript"),

@@ -4,13 +4,14 @@ from functools import cache
 
 from deadpan import Keys, LoopbackNetwork, MemoryNetwork, simulate
 from deadpan.protocol import Party, Session
-from deadpan.protocol.core.machine import Done, Frame, Machine
+from deadpan.protocol.core import turns
+from deadpan.protocol.core.machine import Machine
 from deadpan.protocol.crypto.entropy import Seeded
 
 
 @cache
 def keys(bits=512):
-    return Keys.generate(bits, Seeded(bits))
+    return Keys.generate(bits, Seeded(bits) if bits < 2048 else None)
 
 
 def key_bits(transport):
@@ -58,26 +59,13 @@ def alone(steps):
 
 def exchange(machines, tamper=lambda number, frame: frame):
     """Two machines, with no transport between them. Gives their results and every frame."""
-    inboxes, frames, results = {name: [] for name in machines}, [], {}
-    actions = {name: machine.advance() for name, machine in machines.items()}
-    moved = True
-    while moved:
-        moved = False
-        for name, machine in machines.items():
-            action = actions[name]
-            if isinstance(action, Done):
-                results[name] = action.result
-                continue
-            if isinstance(action, Frame):
-                frames.append((name, action))
-                inboxes[action.peer].append((name, tamper(len(frames) - 1, action.data)))
-                actions[name] = machine.advance()
-            elif inboxes[name]:
-                actions[name] = machine.feed(*inboxes[name].pop(0))
-            else:
-                continue
-            moved = True
-    return results, frames
+    frames = []
+
+    def tap(sender, frame):
+        frames.append((sender, frame))
+        return tamper(len(frames) - 1, frame.data)
+
+    return turns.play(machines, tap), frames
 
 
 def machines(roles):

@@ -11,9 +11,9 @@ from pair import exchange, keys, machines
 from deadpan import LinkError, PeerError, UsageError, simulate
 from deadpan.protocol import Affine, Euclidean, Message, Plan, Vote, conversation
 from deadpan.protocol.conversation import Hello, Welcome
-from deadpan.protocol.core.machine import Done, Frame
+from deadpan.protocol.core.actions import Receive
+from deadpan.protocol.core.machine import Done, Outgoing
 from deadpan.protocol.core.messages import Refusal, decode, encode
-from deadpan.protocol.core.party import Receive
 from deadpan.protocol.suite import SUITES
 from deadpan.testing import classification
 
@@ -52,7 +52,7 @@ class Misfed(RuleBasedStateMachine):
         self.settle(self.machine.advance())
 
     def settle(self, action):
-        while isinstance(action, Frame):
+        while isinstance(action, Outgoing):
             action = self.machine.advance()
         self.action = action
 

@@ -1,0 +1,66 @@
+"""One-time values made ahead of need, while a party would otherwise wait."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from .entropy import Unshared
+
+Batch = TypeVar("Batch", list, np.ndarray)
+
+
+class RandomnessPool(Unshared, Generic[Batch]):
+    """Hands out what `make` makes, in order and once each.
+
+    It aims to hold what the rest of the query will take, judging by the previous query, or `guess`
+    before there has been one. Making more would only compete with the peer for a shared machine.
+    """
+
+    def __init__(
+        self, make: Callable[[int], Batch], *, step: int, guess: int, most: int, brief: bool = False
+    ) -> None:
+        super().__init__()
+        self._make: Callable[[int], Batch] = make
+        self._step, self._guess, self._most = step, guess, most
+        self.brief = brief
+        """Whether every refill is quick. One that may first enlarge a table is not."""
+        self._batches: deque[Batch] = deque()
+        self._held = self._taken = self.refills = 0
+        self._last_query: int | None = None
+
+    def take(self, count: int) -> list[Batch]:
+        """Remove the next `count` values, making any that are lacking, and return them in batches."""
+        self.refuse_forks()
+        if self._held < count:
+            self._add(max(count - self._held, min(self.shortfall, self._step)))
+        self._held, self._taken = self._held - count, self._taken + count
+        taken = []
+        while count:
+            batch = self._batches.popleft()
+            if len(batch) > count:
+                self._batches.appendleft(batch[count:])
+            taken.append(batch[:count])
+            count -= len(taken[-1])
+        return taken
+
+    @property
+    def shortfall(self) -> int:
+        """How many more values it aims to hold."""
+        wanted = self._guess if self._last_query is None else self._last_query - self._taken
+        return max(0, min(wanted, self._most) - self._held)
+
+    def refill(self) -> None:
+        """Make a few more values. This mostly takes milliseconds, so that a message does not wait long behind it."""
+        self.refuse_forks()
+        self.refills += 1
+        self._add(min(self.shortfall, self._step))
+
+    def end_query(self) -> None:
+        """Note how many values this query took, as the estimate for the next."""
+        self._last_query, self._taken, self.refills = self._taken, 0, 0
+
+    def _add(self, count: int) -> None:
+        self._batches.append(self._make(count))
+        self._held += count
