@@ -56,7 +56,7 @@ class Merged:
             self._firsts[key] = event.time, hashlib.sha256(event.frame).digest()
 
     def _lags(self) -> list[tuple[int, int, float]]:
-        """For each link: the sender's file, the receiver's, and the least shift of the second past the first."""
+        """For each link: the sender's file, the receiver's, and how far the latter's clock must move on."""
         lags = []
         for (direction, sender, receiver), (sent_at, digest) in self._firsts.items():
             received = self._firsts.get((Received, sender, receiver))

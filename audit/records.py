@@ -41,6 +41,12 @@ def unpack_value(data: bytes) -> Any:
     return packing.unpack_builtins(data, ext_hook=_extension, object_hook=_array_or_map, strict_map_key=False)
 
 
+def unpack_input(data: bytes) -> Any:
+    """Decode a party's input. A key or a plan stays as its file has it, for `packing.convert` to check."""
+    value = packing.unpack_builtins(data, ext_hook=_extension, strict_map_key=False)
+    return _array_or_map(value) if isinstance(value, dict) else value
+
+
 def _simplified(value: Any) -> Any:
     if isinstance(value, int):
         return packing.big_integer(value)

@@ -13,7 +13,7 @@ from .. import packing, storage
 from ..errors import UsageError
 from ..parties.costs import Costs
 from ..parties.events import Event, Given, Happening, Opened, Received, Sent, Transfer, Wire
-from .records import FORMAT, KIND, End, Header, unpack_value
+from .records import FORMAT, KIND, End, Header, unpack_input, unpack_value
 from .secrecy import FORMAT_1_MESSAGES, Secrecy
 
 MAX_RECORD_BYTES = storage.MAX_FILE_BYTES - 1
@@ -167,5 +167,5 @@ def _event(record: dict[str, Any], file: IO[bytes], offset: int) -> Event:
         case Opened():
             return msgspec.structs.replace(event, values=unpack_value(event.values))
         case Given():
-            return msgspec.structs.replace(event, value=unpack_value(event.value))
+            return msgspec.structs.replace(event, value=unpack_input(event.value))
     return event

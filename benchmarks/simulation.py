@@ -24,9 +24,8 @@ from msgspec.structs import replace
 from proxy import proxy
 
 import deadpan
-from deadpan import testing
+from deadpan import cores, testing
 from deadpan.protocol import Affine, Euclidean, Plan, Vote
-from deadpan.protocol.crypto.threads import use_threads
 from deadpan.transport.profiles import FAULTS
 
 SUITES = ["paillier", "hybrid", "ot"]
@@ -51,13 +50,13 @@ def serve(model: Path, parent: Connection) -> None:
             with suppress(EOFError):
                 await asyncio.to_thread(parent.recv)
 
-    use_threads(1)
+    cores.use(1)
     asyncio.run(until_told())
 
 
 def accuracy(model: deadpan.Model, suites: list[str], folder: Path) -> None:
     """Each party gets one thread, so that in the real run too it has a core to itself."""
-    use_threads(1)
+    cores.use(1)
     model.save(folder / "model")
     plan, keys, (near, far) = model.plan, deadpan.Keys.generate(KEY_BITS), multiprocessing.Pipe()
     multiprocessing.get_context("spawn").Process(target=serve, args=(folder / "model", far)).start()

@@ -79,7 +79,7 @@ class Transfer(Happening, frozen=True):
         return None
 
     def message(self) -> tuple[str, dict[str, Any]]:
-        """Return the type's name and the fields, as the frame has them. Raise ValueError if it is malformed."""
+        """Return the type's name and its unchecked fields. Raise ValueError if it is malformed."""
         return open_frame(self.frame)
 
 

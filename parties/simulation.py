@@ -39,9 +39,7 @@ def check_roles(roles: Mapping[str, Role]) -> None:
         raise UsageError("a run needs at least one role, in a mapping from each party's name to its role")
     for name, role in roles.items():
         if not isinstance(name, str) or not callable(role):
-            raise UsageError(
-                f"the role {name!r} must be a function that takes the party, under a name in text"
-            )
+            raise UsageError(f"{name!r} must be text, and its role a function that takes the party")
 
 
 async def simulate(

@@ -5,7 +5,7 @@ import hashlib
 import os
 import socket
 import ssl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ..errors import LinkError, PeerError, UsageError
@@ -53,12 +53,22 @@ def server_context(cert: PathLike, password: bytes, client_ca: bytes | None = No
     return context
 
 
-async def dial(host: str, port: int, context: ssl.SSLContext, pin: str) -> TcpLink:
-    """Connect, and check that the certificate has the fingerprint `pin`, if any, before a frame is sent."""
+async def dial(
+    host: str, port: int, context: ssl.SSLContext, pin: str, connected: Callable[[], None] = lambda: None
+) -> TcpLink:
+    """Connect, and check that the certificate has the fingerprint `pin`, if any, before a frame is sent.
+
+    `connected` is called once TCP is up, before the handshake.
+    """
     link, place = TcpLink(), f"{host} port {port}"
+
+    def protocol() -> TcpLink:
+        connected()
+        return link
+
     try:
         await asyncio.get_running_loop().create_connection(
-            lambda: link, host, port, ssl=context, happy_eyeballs_delay=0.25
+            protocol, host, port, ssl=context, happy_eyeballs_delay=0.25
         )
     except ssl.SSLCertVerificationError as error:
         advice = "" if pin else "; give its whole address, or the authority that signed it"

@@ -52,7 +52,7 @@ class RandomnessPool(Unshared, Generic[Batch]):
         return max(0, min(wanted, self._most) - self._held)
 
     def refill(self) -> None:
-        """Make a few more values. This mostly takes milliseconds, so that a message does not wait long behind it."""
+        """Make a few more values. It takes milliseconds, so that no message waits long behind it."""
         self.refuse_forks()
         self.refills += 1
         self._add(min(self.shortfall, self._step))

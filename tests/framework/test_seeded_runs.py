@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from deadpan import Digest, LoopbackNetwork, MemoryNetwork, SimulatedNetwork, UsageError, testing
+from deadpan import Digest, LoopbackNetwork, MemoryNetwork, SimulatedNetwork, UsageError, cores, testing
 from deadpan.protocol import Affine, Euclidean, Plan, Vote
-from deadpan.protocol.crypto import threads
 
 PINNED = Path(__file__).with_name("digests.json")
 SUITES = ["paillier", "hybrid", "ot"]
@@ -39,7 +38,7 @@ def test_neither_workers_nor_precomputation_change_a_byte(suite, monkeypatch):
         (2, MemoryNetwork()),
         (5, SimulatedNetwork("10ms")),
     ):
-        monkeypatch.setattr(threads, "workers", workers)
+        monkeypatch.setattr(cores, "_share", workers)
         digests.add(digest(suite, key_bits=1536, network=network))
     assert len(digests) == 1
 
