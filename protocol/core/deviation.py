@@ -1,6 +1,7 @@
 """Roles that deviate from their protocol, to see in a simulation what a cheating party can do."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -38,19 +39,18 @@ def rewrite(
     def deviant(party: Party) -> Steps[Any]:
         _begin_deviating(party)
         steps = role(party)
-        resume: Callable[[Any], Any] = steps.send
-        reply = None
+        resume = partial(next, steps)
         while True:
             try:
-                action = resume(reply)
+                action = resume()
             except StopIteration as done:
                 return done.value
             if isinstance(action, Send) and isinstance(action.message, kind):
                 action = Send(action.peer, altered(action.message), checked=False)
             try:
-                resume, reply = steps.send, (yield action)
+                resume = partial(steps.send, (yield action))
             except BaseException as error:
-                resume, reply = steps.throw, error
+                resume = partial(steps.throw, error)
 
     return deviant
 
