@@ -1,60 +1,24 @@
 """Stored files: written whole or not at all, and headed by their kind and format version."""
 
-import math
 import os
 import secrets
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Annotated, Any, Literal, TypeVar
+from typing import IO, Any, TypeVar
 
-import msgpack
 import msgspec
-import numpy as np
 
 from .errors import DeadpanError, UsageError
+from .packing import convert as convert
+from .packing import pack as pack
+from .packing import unpack as unpack
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 MAX_FILE_BYTES = 1 << 31
 PIPE_BLOCK = 1 << 20
-# msgpack allocates a list before reading its items, so a few bytes must not claim many.
-MAX_ITEMS = 1 << 16
-
-
-class _Array(msgspec.Struct, forbid_unknown_fields=True):
-    dtype: Literal["|i1", "<i2", "<i4", "<i8", "|u1", "<u2", "<u4", "<u8", "<f4", "<f8"]
-    shape: list[Annotated[int, msgspec.Meta(ge=0)]]
-    data: bytes
-
-
-def _from_array(array: np.ndarray) -> _Array:
-    little = array.astype(array.dtype.newbyteorder("<"), copy=False)
-    return _Array(little.dtype.str, list(array.shape), little.tobytes())  # pyright: ignore[reportArgumentType]
-
-
-def _to_array(_: type, fields: Any) -> np.ndarray:
-    array = msgspec.convert(fields, _Array, builtin_types=(bytes,))
-    if math.prod(array.shape) * np.dtype(array.dtype).itemsize != len(array.data):
-        raise ValueError("an array's shape does not match its data")
-    return np.frombuffer(array.data, array.dtype).reshape(array.shape)
-
-
-def pack(value: Any) -> bytes:
-    """msgpack bytes for structs, containers and numpy arrays."""
-    builtins = msgspec.to_builtins(value, builtin_types=(bytes,), enc_hook=_from_array)
-    return msgpack.Packer().pack(builtins)
-
-
-def convert(builtins: Any, kind: type[T]) -> T:
-    """Check unpacked msgpack against a type. Raises ValueError."""
-    return msgspec.convert(builtins, kind, builtin_types=(bytes,), dec_hook=_to_array)
-
-
-def unpack(data: bytes, kind: type[T]) -> T:
-    """The inverse of `pack`, type-checked. Raises ValueError."""
-    return convert(msgpack.unpackb(data, max_array_len=MAX_ITEMS, max_map_len=MAX_ITEMS), kind)
 
 
 @contextmanager

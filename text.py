@@ -7,8 +7,15 @@ T = TypeVar("T")
 
 
 def printable(text: str) -> str:
-    """One line, with control characters spelled out."""
+    """Return the text as one line, with control characters spelled out."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    """Join the first few names with commas, and count the rest."""
+    if len(names) <= most + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, names: int = 1) -> str:
@@ -30,7 +37,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, names: int
 
 
 def progress(items: Iterable[T], description: str, total: int, *, show: bool = True) -> Iterator[T]:
-    """The items, with a bar on standard error if that is a terminal."""
+    """Yield the items, with a bar on standard error if that is a terminal."""
     from rich.console import Console
     from rich.progress import track
 

@@ -29,7 +29,7 @@ import deadpan
 from deadpan.recognition.data.images import read_image
 from deadpan.recognition.faces.alignment import align
 from deadpan.recognition.faces.detector import find_eyes
-from deadpan.recognition.training.options import FEATURES
+from deadpan.recognition.faces.features import FEATURES
 
 PIPELINES: dict[str, dict[str, Any]] = {
     "pixels, FLDA, 1-NN": {"features": "pixels", "k": 1},

@@ -1,42 +1,42 @@
+"""`deadpan evaluate`."""
+
 import json
 from contextlib import nullcontext
 from typing import Any
 
 import click
 
-from .output import warn
-from .training_options import read_examples, training_options
+from .destinations import check_destination
+from .help import GroupedCommand
+from .training_options import GROUPS, report, training_options
+
+EXAMPLES = ["deadpan evaluate photos/ --folds subjects", "deadpan evaluate new-photos/ --model faces.model"]
 
 
-@click.command()
+@click.command(cls=GroupedCommand, groups=GROUPS, examples=EXAMPLES)
 @click.argument("data")
-@training_options
+@click.option("--model", metavar="MODEL", help="Score this model. An input with no answer counts as wrong.")
 @click.option(
-    "--folds", metavar="N|subjects|loo|subsets", help="Ten by default, which never split a subject."
+    "--folds",
+    metavar="N|subjects|loo|subsets",
+    help="Cross-validate, keeping copies together, and subjects if DATA names them.  [default: 10]",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, help="Chooses the folds.")
-@click.option("--suite", type=click.Choice(["plain", "paillier", "hybrid", "ot"]), default="plain")
-@click.option("--key-bits", type=int, help="The size of the client's keys.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Chooses the folds.")
+@click.option("--suite", default="plain", show_default=True, help="Make every test a query under this suite.")
+@click.option("--key-bits", type=int, help="The size of the client's keys.  [default: 3072]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the folds on this Dask cluster.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def evaluate(
-    data: str,
-    folds: str | None,
-    seed: int,
-    suite: str,
-    key_bits: int | None,
-    scheduler: str | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
-    """Cross-validate a pipeline, in the clear or under a private suite."""
+@training_options
+def evaluate(data: str, scheduler: str | None, as_json: bool, **options: Any) -> None:
+    """Score a pipeline or a saved model, in the clear or under a private suite.
+
+    If DATA has a test split, that is scored unless --folds is given. Otherwise a pipeline is cross-validated.
+    """
     from ..executors import executor
     from ..parties.evaluation import evaluate
 
-    examples = read_examples(data, options)
-    subjects = len(set(examples.subjects.tolist()))
-    if folds == "loo" and subjects < len(examples.subjects):
-        warn("loo trains on the tested subject's other images; --folds subjects does not")
+    check_destination(options["contact_sheet"], "contact sheet", [data])
     with executor(scheduler) if scheduler else nullcontext() as pool:
-        result = evaluate(examples, folds=folds, suite=suite, key_bits=key_bits, seed=seed, executor=pool)
+        result = evaluate(data, executor=pool, **options)
+    report([*result.data, *result.notes], result.left_out)
     click.echo(json.dumps(result.summary()) if as_json else str(result))

@@ -1,29 +1,59 @@
+"""`deadpan train`."""
+
+from pathlib import Path
 from typing import Any
 
 import click
 
+from ..errors import UsageError
+from ..text import some
 from .destinations import check_destination
-from .output import say
-from .training_options import read_examples, training_options
+from .help import GroupedCommand
+from .output import say, warn
+from .training_options import GROUPS, report, training_options
+
+EXAMPLES = [
+    "deadpan train photos/ -o faces.model",
+    "deadpan train table.csv --target grade -k 3 -o grades.model",
+]
 
 
-@click.command()
+@click.command(cls=GroupedCommand, groups=GROUPS, examples=EXAMPLES)
 @click.argument("data")
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @training_options
 def train(data: str, output: str, **options: Any) -> None:
     """Train a model on a folder for each class, or on a CSV.
 
-    With no options, it finds and aligns the faces and builds the most accurate pipeline.
+    With no options, it finds and aligns the faces and builds the most accurate pipeline. If DATA has
+    splits, only the training split is used.
     """
-    from ..recognition.model import Model
-    from ..recognition.training.training import fit
+    from ..protocol.suite import SUITES, refusals
+    from ..recognition.training.examples import prepare
+    from ..recognition.training.training import train_measured
 
+    sheet = options["contact_sheet"]
     check_destination(output, "deadpan model", [data])
-    examples = read_examples(data, options)
-    Model(examples.card, fit(examples)).save(output)
-    chosen, card = examples.options, examples.card
-    steps = " + ".join(str(s) for s in (chosen.features, chosen.reduce, chosen.classifier) if s != "none")
-    answers = card.classes or [target.name for target in card.targets]
-    listed = ", ".join(answers) if len(answers) <= 12 else f"{len(answers)} classes"
-    say(f"{output}: {steps}, trained on {len(examples.vectors):,} examples, answers {listed}")
+    check_destination(sheet, "contact sheet", [data])
+    if sheet and Path(sheet).resolve() == Path(output).resolve():
+        raise UsageError("the model and the contact sheet need different names")
+    prepared = prepare(data, **options)
+    report([*prepared.description, *prepared.notes], prepared.left_out)
+    model, examples = train_measured(prepared)
+    report(examples.notes[len(prepared.notes) :], ())
+
+    refused = refusals(model.plan.spec)
+    for suite, reason in refused.items():
+        warn(f"no client will query this model under {suite}: {reason}")
+    if len(refused) == len(SUITES):
+        raise UsageError(
+            "no suite runs this model, so it was not written; use fewer examples or a linear classifier"
+        )
+    model.save(output)
+
+    chosen, card = examples.options, model.card
+    steps = " + ".join(
+        str(step) for step in (chosen.features, chosen.reduce, chosen.classifier) if step != "none"
+    )
+    answers = some(card.classes or [target.name for target in card.targets], 12)
+    say(f"{output}: {steps}, trained on {len(examples.vectors):,} examples, answers {answers}")

@@ -1,65 +1,102 @@
-"""The options that `train` and `evaluate` share. `recognition.options` holds their bounds and defaults."""
+"""The options that `train` and `evaluate` share. `recognition.training.options` has their bounds."""
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, TypeVar
 
 import click
 
-from .destinations import check_destination
+from ..recognition.training.classifiers import NAMES as CLASSIFIERS
 from .output import warn
-
-if TYPE_CHECKING:
-    from ..recognition.training.examples import Examples
 
 F = TypeVar("F")
 
 
-def _choice(names: str) -> click.Choice[str]:
-    return click.Choice(names.split(), case_sensitive=False)
+class _LazyChoice(click.Choice):
+    """A choice whose names are looked up on first use, so that other commands start without them."""
+
+    def __init__(self, names: Callable[[], Iterable[str]]) -> None:
+        self.names, self.case_sensitive = names, False
+
+    @cached_property
+    def choices(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return tuple(self.names())
 
 
-OPTIONS: dict[str, tuple[Any, str]] = {
-    "--features": (_choice("soft-pmh pixels qlzm qlzm-no pmh lbp vectors"), "What is measured on each face."),
-    "--reduce": (_choice("flda pca none"), "The projection before the classifier."),
-    "--classifier": (
-        _choice("logistic knn nearest-mean linear-svm rbf-svm knn-regression hi-svr"),
-        "The last two predict numbers.",
-    ),
-    "-k": (int, "Neighbours. Alone, it implies --classifier knn."),
-    "--metric": (_choice("l1 l2"), "kNN's distance: by default L1 on unreduced histograms."),
-    "--threshold": (float, 'Answer "unknown" when the nearest neighbour is further than this.'),
-    "--cost": (float, "C of an SVM or of logistic regression."),
-    "--components": (int, "Directions that the projection keeps."),
-    "--shrinkage": ("auto|0..1", "Of FLDA's within-class scatter."),
-    "--scale": (float, "Weights of unit length are multiplied by this and rounded."),
-    "--levels": (int, "Each input value is rounded to this many levels."),
-    "--size": ("WxH", "Of the aligned face."),
-    "--align": (_choice("auto none"), "With none, images are taken as already cropped."),
-    "--grid": (int, "Histogram cells a side (M)."),
-    "--block": (int, "Pixels a side for local moments (N)."),
-    "--order": (int, "Of the local moments."),
-    "--bins": (int, "Phase bins."),
-    "--window": (int, "Video frames that make one example."),
-    "--range": ("LOW:HIGH", "The public range of every value in a vector."),
-    "--rescale/--no-rescale": (bool, "Give every column of a vector the same range."),
-    "--target": ("NAME[,NAME]", "The CSV columns to predict."),
-    "--contact-sheet": ("PNG", "Write the aligned faces here."),
+def _features() -> Iterable[str]:
+    from ..recognition.faces.features import FEATURES
+
+    return *FEATURES, "vectors"
+
+
+def _choice(*names: str) -> click.Choice:
+    return click.Choice(names, case_sensitive=False)
+
+
+# For each flag: its type or the form of its value, its help, and its default.
+OPTIONS: dict[str, dict[str, tuple[Any, str, str]]] = {
+    "Data": {
+        "--target": ("NAME[,NAME]", "The CSV columns to predict.", "label"),
+        "--class-level": (int, "Which level of nested folders names the classes, from 1.", ""),
+        "--contact-sheet": ("PNG", "Write the aligned faces here.", ""),
+    },
+    "Faces": {
+        "--features": (_LazyChoice(_features), "What is measured on each face.", "soft-pmh"),
+        "--align": (_choice("auto", "none"), "With none, images are taken as already cropped.", "auto"),
+        "--size": ("WxH", "The size of the aligned face.", "150x150; 90x90 for pixels"),
+        "--grid": (int, "Histogram cells a side (M).", "12 for soft-pmh"),
+        "--block": (int, "Pixels a side for local moments (N).", "7 for soft-pmh"),
+        "--order": (int, "The order of the local moments.", "2"),
+        "--bins": (int, "Phase bins.", "16; 18 for pmh"),
+        "--window": (int, "Video frames that make one example.", "25"),
+    },
+    "Vectors": {
+        "--range": ("LOW:HIGH", "The public range of every value.", "three times each column's"),
+        "--rescale/--no-rescale": (
+            bool,
+            "Give every column the same range.",
+            "yes, but for kNN without FLDA",
+        ),
+    },
+    "Reduction": {
+        "--reduce": (
+            _choice("flda", "pca", "none"),
+            "The projection before the classifier.",
+            "by classifier",
+        ),
+        "--components": (int, "Directions that the projection keeps.", "classes less one; 50 for pca"),
+        "--shrinkage": ("auto|0..1", "Shrinks FLDA's within-class scatter.", "auto; 0 for pixels"),
+    },
+    "Classifier": {
+        "--classifier": (_choice(*CLASSIFIERS), "What is trained.", "logistic; hi-svr for numeric targets"),
+        "-k": (int, "Neighbours. Alone, it implies --classifier knn.", "5; 25 for regression"),
+        "--metric": (_choice("l1", "l2"), "kNN's distance.", "l2; l1 on unreduced histograms"),
+        "--threshold": (float, 'Answer "unknown" when the nearest neighbour is further than this.', ""),
+        "--cost": (float, "C of an SVM or of logistic regression.", "5 for logistic"),
+    },
+    "Rounding": {
+        "--levels": (int, "Each input value is rounded to this many levels.", "32 for soft-pmh"),
+        "--scale": (float, "Weights of unit length are multiplied by this and rounded.", "measured"),
+    },
 }
+GROUPS = {heading: " ".join(options).replace("/", " ") for heading, options in OPTIONS.items()}
 
 
 def training_options(command: F) -> F:
-    for flag, (kind, text) in reversed(OPTIONS.items()):
+    """Add the options to a command. Each is None unless it is given."""
+    flags = {flag: option for options in OPTIONS.values() for flag, option in options.items()}
+    for flag, (kind, text, default) in reversed(flags.items()):
         form: dict[str, Any] = {"metavar": kind} if isinstance(kind, str) else {"type": kind}
+        text = f"{text}  [default: {default}]" if default else text
         command = click.option(flag, default=None, help=text, **form)(command)  # pyright: ignore[reportArgumentType, reportAssignmentType]
     return command
 
 
-def read_examples(data: str, options: dict[str, Any]) -> "Examples":
-    from ..recognition.training.examples import prepare
+def report(lines: Iterable[str], left_out: tuple[str, ...]) -> None:
+    """Print how the data was understood, and a count of what was left out, on standard error."""
+    from ..recognition.training.encoding import left_out_line
 
-    check_destination(options["contact_sheet"], "contact sheet", [data])
-    examples = prepare(data, **options)
-    for note in examples.notes:
-        warn(note)
-    for reason in examples.left_out:
-        warn(f"left out: {reason}")
-    return examples
+    for line in lines:
+        warn(line)
+    if left_out:
+        warn(left_out_line(left_out))

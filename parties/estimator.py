@@ -11,6 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..recognition.data.dataset import column_names
+from ..recognition.data.vectors import Vectors
 from ..recognition.scikit.conversion import from_sklearn
 from .local import answers
 
@@ -34,18 +36,26 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):
         self.levels, self.range = levels, range
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the estimator and convert it."""
         rows, labels = validate_data(self, X, y, dtype=float)  # pyright: ignore[reportArgumentType]
         check_classification_targets(labels)
         usual = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
         fitted: Any = clone(usual if self.estimator is None else self.estimator)
-        self.estimator_ = fitted.fit(rows, labels)
+        given = X if hasattr(self, "feature_names_in_") else rows  # the model keeps the columns' names
+        self.estimator_ = fitted.fit(given, labels)
         self.classes_ = fitted.classes_
-        self.model_ = from_sklearn(fitted, rows, levels=self.levels, range=self.range)
+        self.model_ = from_sklearn(fitted, given, levels=self.levels, range=self.range)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """Answer each row with a private query. A DataFrame's columns are matched by name."""
         check_is_fitted(self)
-        rows = validate_data(self, X, reset=False, dtype=float)  # pyright: ignore[reportArgumentType]
-        vectors = [self.model_.card.encode(row).vector for row in rows]
+        inputs = self.model_.card.inputs
+        assert isinstance(inputs, Vectors)
+        if inputs.columns and column_names(X):
+            rows = inputs.arranged(X)
+        else:
+            rows = np.asarray(validate_data(self, X, reset=False, dtype=float))  # pyright: ignore[reportArgumentType]
+        vectors = inputs.rounded(rows)
         found = answers(self.model_.plan, vectors, suite=self.suite, key_bits=self.key_bits)
         return self.classes_[[index for (index,) in found]]

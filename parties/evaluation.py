@@ -1,41 +1,74 @@
-"""Cross-validation in which each test is a query under a chosen suite."""
+"""Evaluation in which each test is a query under a chosen suite."""
 
 from concurrent.futures import Executor
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 from .. import executors
+from ..errors import UsageError
 from ..protocol.core.keys import DEFAULT_KEY_BITS, Keys
 from ..protocol.paillier.paillier_engine import PaillierEngine
 from ..protocol.suite import Suite, find_suite
-from ..recognition.training.evaluation import Evaluation, cross_validate
-from ..recognition.training.examples import Examples, prepare
+from ..recognition.model import Model
+from ..recognition.training.evaluation import Answerer, cross_validate, score_model, score_test_split
+from ..recognition.training.examples import Data, load, prepare
+from ..recognition.training.figures import Evaluation
+from ..recognition.training.options import Options, TrainingOptions
+from ..storage import PathLike
 from .local import answers
 
 MANY_EXAMPLES = 150
 
 
 def evaluate(
-    data: Any,
+    data: Data,
     *,
+    model: Model | PathLike | None = None,
     folds: int | str | None = None,
     suite: Suite | str = "plain",
     key_bits: int | None = None,
     seed: int = 0,
     executor: Executor | None = None,
-    **options: Any,
+    **options: Unpack[TrainingOptions],
 ) -> Evaluation:
-    """`data` and the options are those of `train`. `folds` is a number, "subjects", "loo" or "subsets"."""
+    """Score a pipeline, or a trained `model`. `data` and the options are those of `train`.
+
+    Data with a test split is scored on that. Otherwise, or if `folds` is given, it is cross-validated.
+    `folds` is a number, "subjects", "loo" or "subsets".
+    """
     private = None if suite == "plain" else find_suite(suite)
-    examples = data if isinstance(data, Examples) else prepare(data, **options)
-    paillier = private and issubclass(private.affine, PaillierEngine)
-    keys = Keys.generate(DEFAULT_KEY_BITS if key_bits is None else key_bits) if paillier else None
-    answer = private and partial(answers, suite=private, keys=keys)
+    needs_keys = private is not None and issubclass(private.affine, PaillierEngine)
+    keys = Keys.generate(DEFAULT_KEY_BITS if key_bits is None else key_bits) if needs_keys else None
+    answer = partial(answers, suite=private or "plain", keys=keys)
+    if model is not None:
+        return _evaluate_model(data, model, answer, {"folds": folds, "executor": executor, **options})
+
+    dataset, notes = load(data, Options.parse({**options, "contact_sheet": None})), ()
+    if folds is None and dataset.test_split() and dataset.training_split() is not dataset:
+        if result := score_test_split(prepare(dataset, **options), dataset, answer):
+            return result
+        notes = ("the test split repeats the training split, so the two are pooled",)
+    elif dataset.splits is not None:
+        notes = ("the splits are pooled",)
+    examples = prepare(dataset.replace(splits=None), **options)
+    examples = replace(examples, notes=(*notes, *examples.notes))
 
     # Workers take a second to start, so they are for long runs only.
     unfitted = examples.options.reduce == "none" and "knn" in str(examples.options.classifier)
     many_fits = folds in ("subjects", "loo", "subsets") and not unfitted
-    long = paillier or (len(examples.vectors) > MANY_EXAMPLES and (many_fits or private))
+    long = needs_keys or (len(examples.vectors) > MANY_EXAMPLES and (many_fits or private))
     with executors.executor() if long and not executor else nullcontext(executor) as pool:
         return cross_validate(examples, folds, seed, answer, pool)
+
+
+def _evaluate_model(data: Data, model: Model | PathLike, answer: Answerer, given: dict) -> Evaluation:
+    reading = {name: given.pop(name, None) for name in ("target", "class_level")}
+    for name, value in given.items():
+        if value is not None:
+            raise UsageError(f"a trained model is scored as it is, so {name} does not apply")
+    model = model if isinstance(model, Model) else Model.load(model)
+    if model.card.targets:
+        reading["classifier"] = "hi-svr"  # any regressor has the targets read in place of the labels
+    return score_model(model, load(data, Options.parse(reading)), answer)

@@ -34,30 +34,38 @@ class Target(Public, frozen=True):
 
 
 class Card(Public, frozen=True):
-    """It has `classes` or `targets`."""
+    """How to encode an input, and the names of the `classes` or else the `targets` in an answer."""
 
     inputs: Faces | Vectors
     classes: Annotated[tuple[Name, ...], Meta(max_length=MAX_CLASSES)] = ()
     targets: Annotated[tuple[Target, ...], Meta(max_length=MAX_TARGETS)] = ()
 
     def check(self, spec: Spec) -> None:
+        """Raise UsageError unless the card belongs with a plan of this spec."""
         if (self.inputs.length, self.inputs.levels) != (spec.code.inputs, spec.code.levels):
             raise UsageError("the model's card and its plan take different inputs")
         if not spec.gives(classes=len(self.classes), values=len(self.targets)):
             raise UsageError("the model's card and its plan give different answers")
 
     def encode(self, source: Any, *, eyes: ArrayLike | None = None) -> Encoded:
-        """From a path, a Pillow image or an array. `eyes` is (left x, left y, right x, right y)."""
+        """Encode a path, a Pillow image or an array. `eyes` is (left x, left y, right x, right y)."""
         return self.inputs.encode(source, eyes)
 
     def queries(self, path: PathLike, window: int | None = None) -> Iterator[Query]:
-        """An image is one query, a video or frame folder one for each window, a table one for each row."""
+        """Yield a query for a picture, each file in a folder, each window of a video or each row of a table.
+
+        With a `window`, a folder holds the frames of one video. What cannot be read is a query with an error.
+        """
         if window is not None and window < 1:
             raise UsageError("a window holds at least one frame")
         try:
             yield from self.inputs.queries(Path(path), str(path), window)
         except UsageError as error:
             yield Query(str(path), error=str(error))
+        except OSError as error:
+            yield Query(str(path), error=f"cannot read {path}: {error.strerror}")
+        except MemoryError:
+            yield Query(str(path), error=f"there is not enough memory for {path}")
 
     def decode(self, answer: Answer) -> str | dict[str, float]:
         """Any integers decode, because a failure here would tell a cheating server about them."""

@@ -1,5 +1,7 @@
 """Examples to learn from."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,6 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...errors import UsageError
+from .splits import TEST, TRAINING, VALIDATION, split_role
+
+_MISSING = ("", "nan", "NaN", "<NA>", "NaT")
+"""What a missing value becomes when numpy or pandas turns it into text."""
 
 
 class Dataset:
@@ -14,7 +20,8 @@ class Dataset:
 
     Rows that share a subject are never split between training and testing. `eyes` holds
     (left x, left y, right x, right y) for each input, or NaN where the detector should find them.
-    `columns` names the values of a vector, and `notes` says what reading the data passed over.
+    `splits` names each row's part of the data set, such as "train" or "test". `columns` names the values of
+    a vector. `layout` says how the files were understood, and `notes` what reading them passed over.
     """
 
     def __init__(
@@ -25,34 +32,44 @@ class Dataset:
         *,
         targets: Mapping[str, ArrayLike] | None = None,
         eyes: ArrayLike | None = None,
+        splits: ArrayLike | None = None,
         columns: Sequence[str] = (),
+        layout: str = "",
         notes: Sequence[str] = (),
     ) -> None:
-        self.inputs, self.columns, self.notes = inputs, tuple(columns), tuple(notes)
-        self.labels = None if labels is None else np.asarray(labels).astype(str)
-        self.subjects = None if subjects is None else np.asarray(subjects).astype(str)
-        self.targets = {name: np.asarray(values) for name, values in (targets or {}).items()}
-        self.eyes = np.full((len(inputs), 4), np.nan) if eyes is None else np.asarray(eyes, float)
-        if not len(inputs):
+        self.columns, self.layout, self.notes = tuple(columns) or column_names(inputs), layout, tuple(notes)
+        self.inputs = inputs if isinstance(inputs, Sequence) else dense(inputs)
+        count = len(self.inputs)
+        if not count:
             raise UsageError("the data set is empty")
-        for name, column in {"labels": self.labels, "subjects": self.subjects, **self.targets}.items():
-            if column is not None and column.shape != (len(inputs),):
-                raise UsageError(f"there are {len(inputs)} inputs, but {name} has shape {column.shape}")
-        if self.eyes.shape != (len(inputs), 4):
+        self.labels, self.subjects = _texts(labels, "label"), _texts(subjects, "subject")
+        self.splits = _texts(splits, "split")
+        self.targets = {name: np.asarray(values) for name, values in (targets or {}).items()}
+        self.eyes = np.full((count, 4), np.nan) if eyes is None else np.asarray(eyes, float)
+        given = {"labels": self.labels, "subjects": self.subjects, "splits": self.splits, **self.targets}
+        for name, column in given.items():
+            if column is not None and column.shape != (count,):
+                raise UsageError(f"there are {count} inputs, but {name} has shape {column.shape}")
+        if self.eyes.shape != (count, 4):
             raise UsageError("eyes need four numbers for each input: left x, left y, right x, right y")
 
     @staticmethod
     def of(inputs: Any, answers: ArrayLike, subjects: ArrayLike | None = None) -> "Dataset":
-        """From scikit-learn's X, y and groups. Fractions in y, or several columns, are targets."""
-        y, columns = np.asarray(answers), [str(name) for name in getattr(inputs, "columns", ())]
-        inputs = inputs if isinstance(inputs, Sequence) else np.asarray(inputs)
+        """Build one from scikit-learn's X, y and groups.
+
+        Fractions in y, or several columns, are numeric targets. A 0/1 column for each class gives labels.
+        """
+        y = dense(answers)
         y = y[:, 0] if y.shape[1:] == (1,) else y
         if y.ndim == 2:
-            targets = {f"target{i + 1}": values for i, values in enumerate(y.T)}
-            return Dataset(inputs, None, subjects, targets=targets, columns=columns)
-        if y.dtype.kind == "f" and (y % 1 != 0).any():
-            return Dataset(inputs, None, subjects, targets={"target": y}, columns=columns)
-        return Dataset(inputs, y, subjects, columns=columns)
+            names = column_names(answers)
+            if is_one_hot(y):
+                return Dataset(inputs, np.array(names or range(y.shape[1]))[y.argmax(axis=1)], subjects)
+            names = names or [f"target{i + 1}" for i in range(y.shape[1])]
+            return Dataset(inputs, None, subjects, targets=dict(zip(names, y.T, strict=True)))
+        if y.dtype.kind == "f" and (y[np.isfinite(y)] % 1 != 0).any():
+            return Dataset(inputs, None, subjects, targets={"target": y})
+        return Dataset(inputs, y, subjects)
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -60,14 +77,72 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)}>"
 
+    def replace(self, **changes: Any) -> "Dataset":
+        """Return a copy with other values for some of the constructor's arguments."""
+        return Dataset(**vars(self) | changes)
+
     def take(self, rows: ArrayLike) -> "Dataset":
-        """The given rows, as indices or a mask."""
+        """Return the given rows, which are indices or a mask."""
         rows = np.arange(len(self))[np.asarray(rows)]
-        return Dataset(
-            self.inputs[rows] if isinstance(self.inputs, np.ndarray) else [self.inputs[row] for row in rows],
-            None if self.labels is None else self.labels[rows],
-            None if self.subjects is None else self.subjects[rows],
+        inputs = self.inputs[rows] if isinstance(self.inputs, np.ndarray) else [self.inputs[i] for i in rows]
+        columns = {name: getattr(self, name) for name in ("labels", "subjects", "splits", "eyes")}
+        return self.replace(
+            inputs=inputs,
             targets={name: values[rows] for name, values in self.targets.items()},
-            eyes=self.eyes[rows],
-            columns=self.columns,
+            **{name: values[rows] for name, values in columns.items() if values is not None},
         )
+
+    def training_split(self) -> "Dataset":
+        """Return the training split, or every row if there is none."""
+        return self._split(TRAINING) or self
+
+    def test_split(self) -> "Dataset | None":
+        """Return the test split, or else the validation split, or else None."""
+        return self._split(TEST) or self._split(VALIDATION)
+
+    def _split(self, role: str) -> "Dataset | None":
+        if self.splits is None:
+            return None
+        names = [name for name in np.unique(self.splits) if split_role(name) == role]
+        return self.take(np.isin(self.splits, names)) if names else None
+
+
+def column_names(values: Any) -> tuple[str, ...]:
+    """Return a DataFrame's column names. As in scikit-learn, they count only if all are text."""
+    names = tuple(getattr(values, "columns", ()))
+    return names if all(isinstance(name, str) for name in names) else ()
+
+
+def dense(values: Any) -> np.ndarray:
+    """Return an array of anything that numpy reads, or of a sparse matrix."""
+    return np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+
+
+def is_one_hot(columns: np.ndarray) -> bool:
+    """Say whether each row holds a single 1 among zeros."""
+    return bool(np.isin(columns, (0, 1)).all() and (columns.sum(axis=1) == 1).all())
+
+
+def one_spelling(names: Sequence[str]) -> list[str]:
+    """Give names that differ only in letter case, or as 1 and 1.0 do, their commonest spelling."""
+    plain = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", name) for name in names]
+    usual = {name.casefold(): name for name, _ in reversed(Counter(plain).most_common())}
+    return [usual[name.casefold()] for name in plain]
+
+
+def _texts(values: ArrayLike | None, what: str) -> np.ndarray | None:
+    if values is None:
+        return None
+    array = np.asarray(values)
+    texts = array.astype(str)
+    missing = np.isin(np.char.strip(texts), _MISSING)
+    if array.dtype == object and array.ndim == 1:
+        missing |= np.array([value is None for value in array])
+    if missing.any():
+        raise UsageError(f"the {what} of row {missing.argmax() + 1} is missing; fill it in or drop the row")
+    for text in np.unique(texts).tolist():
+        if re.search(
+            "[\ud800-\udfff]", text
+        ):  # how Python holds the bytes of a file name in another encoding
+            raise UsageError(f"the {what} {text!a} is not UTF-8 text; rename its folder")
+    return texts

@@ -1,67 +1,76 @@
 """Any ordinary picture as an upright array of 8-bit grey."""
 
+import io
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ...errors import UsageError
+from ...storage import reading
 
 MAX_PIXELS = 120_000_000
 # Not EPS and the like, which Pillow hands to other programs.
 FORMATS = "JPEG PNG BMP GIF PPM TIFF WEBP AVIF JPEG2000 TGA PCX SGI SUN QOI PSD ICO HEIF"
 HEIC = (".heic", ".heif")
+WHITES = (255, 1023, 4095, 16_383, 65_535)
+"""Cameras store 10, 12 and 14 bits in files of 16, and the files do not say so."""
 
 
 def read_image(source: Any) -> np.ndarray:
-    """From a path, a Pillow image or an array of pixels."""
-    if not isinstance(source, str | os.PathLike):
+    """Return the pixels of a path, a file's bytes, an open binary file, a Pillow image or an array."""
+    if isinstance(source, str | os.PathLike):
+        with reading(source), Path(source).open("rb") as file:
+            return _decode(file, str(source))
+    if isinstance(source, bytes | bytearray | memoryview):
+        source = io.BytesIO(source)
+    with reading("the picture"):
+        if hasattr(source, "read"):
+            return _decode(source if source.seekable() else io.BytesIO(source.read()), "the picture")
         return _grey(source if isinstance(source, Image.Image) else _from_array(np.asarray(source)))
+
+
+def _decode(file: IO[bytes], name: str) -> np.ndarray:
     try:
-        with _open(source) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            return _grey(image)
+        image = _open(file)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        return _grey(image)
     except Image.DecompressionBombError:
-        raise UsageError(f"{source} is over the limit of {MAX_PIXELS:,} pixels") from None
+        raise UsageError(f"{name} is over the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        if Path(source).suffix.lower() in HEIC and not find_spec("pillow_heif"):
-            raise UsageError(f"{source} is HEIC, which needs deadpan's `heic` extra") from None
-        raise UsageError(f"{source} is not an image, or is damaged") from None
-    except Exception as error:  # Pillow's decoders raise many types for a damaged file
-        raise UsageError(f"cannot read {source}: {getattr(error, 'strerror', None) or error}") from error
+        if name.lower().endswith(HEIC) and not find_spec("pillow_heif"):
+            raise UsageError(f"{name} is HEIC, which needs deadpan's `heic` extra") from None
+        raise UsageError(f"{name} is not an image, or is damaged") from None
 
 
 def is_image(path: Path) -> bool:
-    """By its name, so that a damaged picture is reported, or else by its content."""
+    """Say whether a file is a picture: by its name, so that damage is reported, or else by its content."""
     if Image.registered_extensions().get(path.suffix.lower()) in _formats() or path.suffix.lower() in HEIC:
         return True
     if not path.is_file():
         return False
     try:
-        with _open(path):
-            return True
+        with path.open("rb") as file:
+            return _open(file) is not None
     except Exception:
         return False
 
 
-@contextmanager
-def _open(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+def _open(file: IO[bytes]) -> Image.Image:
+    """It takes an open file because, given a name, Pillow garbles a grey TIFF that has an orientation tag."""
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the limit
-    # Given a name, Pillow maps a grey TIFF into memory and garbles one that has an orientation tag.
-    with Path(path).open("rb") as file:
-        try:
-            image = Image.open(file, formats=("JPEG", "PNG"))  # these need none of the slow plug-ins
-        except UnidentifiedImageError:
-            image = Image.open(file, formats=_formats())
-        yield image
+    warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # of damaged EXIF tags
+    try:
+        return Image.open(file, formats=("JPEG", "PNG"))  # these need none of the slow plug-ins
+    except UnidentifiedImageError:
+        return Image.open(file, formats=_formats())
 
 
 @cache
@@ -85,11 +94,16 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
 
 def _grey(image: Image.Image) -> np.ndarray:
     image.load()  # a TIFF turns itself upright as it loads
-    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    orientation = 1
+    with suppress(Exception):  # viewers show a picture whose EXIF is damaged as it lies
+        orientation = int(image.getexif().get(ExifTags.Base.Orientation, 1))
     if image.mode == "LAB":
         image = image.convert("RGB")
     if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_eight_bits(np.asarray(image)))
+        # Pillow inverts a WhiteIsZero TIFF only up to 8 bits.
+        negative = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
+        pixels = _eight_bits(np.asarray(image))
+        image = Image.fromarray(255 - pixels if negative else pixels)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     # Turned last, when it is a third of the size, and with no other tag for Pillow to rewrite.
@@ -101,11 +115,22 @@ def _grey(image: Image.Image) -> np.ndarray:
 
 
 def _eight_bits(pixels: np.ndarray) -> np.ndarray:
-    """White is 1 for fractions, and else 255 or 65,535, whichever is the least that holds the values."""
     if pixels.dtype == np.uint8:
         return pixels
-    brightest = pixels.max()
-    if not -0.5 < pixels.min() <= brightest < 1 << 16:
+    if not -0.5 < pixels.min() <= pixels.max() < 1 << 16:
         raise UsageError("pixel values must lie between 0 and 65,535")
-    white = 1 if pixels.dtype.kind in "bf" and brightest < 1.5 else 255 if brightest < 256 else 65_535
-    return np.rint(pixels * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
+    return np.rint(pixels * np.float32(255 / _white(pixels))).clip(0, 255).astype(np.uint8)
+
+
+def _white(pixels: np.ndarray) -> float:
+    """Return the value that stands for white: the least of the usual ones that holds the pixels."""
+    brightest = float(pixels.max())
+    if pixels.dtype.kind in "bf" and brightest < 1.5:
+        return 1
+    if pixels.dtype.kind == "f" and (pixels % 1).any():
+        if brightest < 16:  # fractions with highlights above 1
+            return brightest
+        brightest /= 1.25  # resampling overshoots white
+    if brightest > 255 and not (pixels.astype(np.int32) % 257).any():  # 8 bits widened to 16, however dark
+        return WHITES[-1]
+    return next(white for white in WHITES if brightest < white + 1)

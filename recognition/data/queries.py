@@ -17,6 +17,8 @@ Step = Annotated[float, Meta(ge=1e-100, le=1e100)]
 
 @dataclass(frozen=True)
 class Encoded:
+    """The integers that a client sends for one input, and a note on any doubt about it."""
+
     vector: np.ndarray = field(repr=False)
     note: str = ""
 

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from contextlib import suppress
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,19 +11,25 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import ArrayLike
 
+from ... import cores
 from ...errors import UsageError
 from ...protocol.plan.spec import Public
+from ..data.files import is_video, walk
 from ..data.frames import Frame, frames, has_frames
-from ..data.images import read_image
+from ..data.images import is_image, read_image
 from ..data.queries import Encoded, Levels, Query, narrow
+from ..data.tables import SPREADSHEETS
 from .alignment import align, resize
 from .features import Features
 
 Side = Annotated[int, Meta(ge=2, le=512)]
+LOOK_AHEAD = 64
 Window = Annotated[int, Meta(ge=1, le=10_000)]
 
 
 class Faces(Public, frozen=True, tag="faces"):
+    """The settings that turn a picture into a vector. `window` is the number of video frames in one."""
+
     features: Features
     size: tuple[Side, Side]
     align: bool
@@ -31,10 +38,11 @@ class Faces(Public, frozen=True, tag="faces"):
 
     @property
     def length(self) -> int:
+        """The number of values in a vector."""
         return self.features.length(self.size)
 
     def face(self, source: Any, eyes: ArrayLike | None = None) -> tuple[np.ndarray, str]:
-        """The face as the features see it, and a note if there were several."""
+        """Return the face as the features see it, and a note on any doubt about it."""
         image = read_image(source)
         if not self.align and eyes is None:
             return resize(image, self.size), ""
@@ -42,26 +50,63 @@ class Faces(Public, frozen=True, tag="faces"):
             return align(image, self.size, eyes)
         except UsageError as error:
             if isinstance(source, str | os.PathLike):
-                raise UsageError(f"{source}: {error}") from None
+                raise type(error)(f"{source}: {error}") from None
             raise
 
     def vector(self, faces: Iterable[np.ndarray]) -> np.ndarray:
+        """Return the vector of one face, or of the frames of a window together."""
         return narrow(self.features.describe(faces) * (self.levels - 1))
 
     def encode(self, source: Any, eyes: ArrayLike | None = None) -> Encoded:
+        """Encode one picture."""
         face, note = self.face(source, eyes)
         return Encoded(self.vector([face]), note)
 
     def queries(self, path: Path, name: str, window: int | None) -> Iterator[Query]:
-        if path.suffix.lower() in (".csv", ".tsv", ".npy"):
+        """Yield a query for a picture, for each window of a video, or for each file in a folder.
+
+        With a `window`, a folder's pictures are the frames of one video.
+        """
+        if path.suffix.lower() in (".csv", ".tsv", ".npy", *SPREADSHEETS):
             raise UsageError(f"the model takes pictures, and {path} is a table")
         if not has_frames(path):
             encoded = self.encode(path)
             yield Query(name, encoded.vector, encoded.note)
-            return
-        length = window or self.window
-        for _, run in groupby(enumerate(frames(path)), lambda item: item[0] // length):
+        elif path.is_dir() and window is None:
+            yield from self._each_file(path)
+        else:
+            yield from self._windows(path, name, window or self.window)
+
+    def _each_file(self, folder: Path) -> Iterator[Query]:
+        files = [file for file in walk(folder) if is_video(file) or is_image(file)]
+        if not files:
+            raise UsageError(f"{folder} holds no images")
+
+        def queries_of(file: Path) -> Iterator[Query]:
+            try:
+                yield from self.queries(file, str(file), None)
+            except UsageError as error:
+                yield Query(str(file), error=str(error))
+
+        def ahead(file: Path) -> Iterable[Query]:
+            return queries_of(file) if is_video(file) else list(queries_of(file))  # a video may be long
+
+        yield from chain.from_iterable(cores.map_ahead(ahead, files))
+
+    def _windows(self, path: Path, name: str, length: int) -> Iterator[Query]:
+        """A video that breaks off gives the frames before the break, and then its error."""
+        failures = []
+
+        def readable() -> Iterator[Frame]:
+            try:
+                yield from frames(path)
+            except UsageError as error:
+                failures.append(error)
+
+        for _, run in groupby(enumerate(readable()), lambda item: item[0] // length):
             yield self._window(name, run)
+        if failures:
+            raise failures[0]
 
     def _window(self, name: str, run: Iterator[tuple[int, Frame]]) -> Query:
         """Frames are read one at a time. Those with no face are left out, and the note counts them."""
@@ -85,7 +130,25 @@ class Faces(Public, frozen=True, tag="faces"):
         if (first := next(found, None)) is None:
             return Query(name, error=errors[0], place=place)
         vector = self.vector(chain([first], found))
-        skipped = (
-            f"left out {len(errors)} of {len(errors) + len(notes)} frames ({errors[0]})" if errors else ""
-        )
-        return Query(name, vector, "; ".join(filter(None, [max(notes), skipped])), place=place)
+        remarks = [note for note in dict.fromkeys(notes) if note][:2]
+        if errors:
+            remarks.append(f"left out {len(errors)} of {len(errors) + len(notes)} frames ({errors[0]})")
+        return Query(name, vector, "; ".join(remarks), place=place)
+
+
+def look_ahead(path: str | os.PathLike[str]) -> None:
+    """Find the face in a picture, or in a folder's first pictures, before any card is known.
+
+    Encoding them later then takes a time that does not depend on the search. Other inputs are passed over.
+    """
+
+    def search(file: Path) -> None:
+        from .detector import remember_eyes
+
+        with suppress(UsageError):
+            remember_eyes(read_image(file))
+
+    with suppress(UsageError, OSError):
+        files = walk(Path(path)) if Path(path).is_dir() else [Path(path)]
+        pictures = (file for file in files if file.is_file() and is_image(file))
+        list(cores.map_ahead(search, islice(pictures, LOOK_AHEAD)))

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import ArrayLike
 
+from ...arithmetic import ceil_div
 from ...errors import UsageError
 from ...protocol.plan.spec import Public
 from .alignment import EYES
@@ -111,7 +112,7 @@ class SoftPmh(Histograms, frozen=True, tag="soft-pmh"):
 
     def length(self, size: Size) -> int:
         self._check(size, min(size) - max(self.block, 3))
-        return 3 * self.grid * -(-self.grid // 2) * self.bins
+        return 3 * self.grid * ceil_div(self.grid, 2) * self.bins
 
     def describe(self, faces: Iterable[np.ndarray]) -> np.ndarray:
         values = super().describe(faces)
@@ -132,7 +133,7 @@ class SoftPmh(Histograms, frozen=True, tag="soft-pmh"):
         for order, block in (1, 3), (2, self.block):
             responses = local_responses(face, order, block)
             down, across = _bells(len(responses), self.grid), _bells(responses.shape[2], self.grid)
-            across = across[: -(-self.grid // 2)]
+            across = across[: ceil_div(self.grid, 2)]
             across = across[:, across.any(axis=0)]
             for phase, size in _polar(responses[..., : across.shape[1]], self.bins):
                 # One spare bin takes the votes that wrap round.
@@ -147,6 +148,15 @@ class SoftPmh(Histograms, frozen=True, tag="soft-pmh"):
 
 
 Features = Pixels | Qlzm | Pmh | Lbp | SoftPmh
+FEATURES: dict[str, Features] = {
+    "soft-pmh": SoftPmh(grid=12, block=7),
+    "pixels": Pixels(),
+    "qlzm": Qlzm(grid=7, block=7),
+    "qlzm-no": Qlzm(grid=9, block=5, overlap=False),
+    "pmh": Pmh(grid=5, block=5),
+    "lbp": Lbp(grid=10),
+}
+"""The registry of features, with their default settings. `--features` takes its choices from it."""
 
 
 def qlzm_codes(face: ArrayLike, block: int = 7, order: int = 2, *, overlap: bool = True) -> np.ndarray:

@@ -1,194 +1,242 @@
 """A data set turned, once, into the integer vectors that a client would send."""
 
-import os
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from msgspec import structs
 
 from ...errors import UsageError
+from ...protocol.plan.spec import MAX_LEVELS
 from ...storage import PathLike
-from ...text import progress
+from ...text import some
 from ..card import Card, Target
 from ..data.dataset import Dataset
-from ..data.frames import has_frames
 from ..data.layouts import read_dataset
-from ..data.queries import Query, narrow
+from ..data.ranges import public_range
 from ..data.tables import is_number
-from ..data.vectors import Vectors, as_rows, read_vectors
-from ..faces.alignment import resize
-from ..faces.faces import Faces
+from ..data.vectors import Vectors
+from .classifiers import find_classifier
+from .copies import copy_groups, merged
+from .encoding import (
+    encode_all,
+    failures,
+    holds_vectors,
+    is_path,
+    left_out_line,
+    read_samples,
+    remarks,
+    usable,
+)
 from .options import Options, within_limits
-from .plots import SHEET_FACES, THUMBNAIL, write_contact_sheet
 
 UNKNOWN = "unknown"
-TARGET_STEPS = {"knn-regression": (1 << 10) - 1, "hi-svr": 1 << 16}
+MOST_THERMOMETER_BITS = 1 << 15
+TARGET_MARGIN = 0.5
+Data = PathLike | Dataset | tuple[Any, ...]
+"""A path, a Dataset, or a tuple (inputs, answers) or (inputs, answers, subjects)."""
 
 
 @dataclass(frozen=True, repr=False)
 class Examples:
-    """`answers` holds a class index for each vector, or a row of targets in the card's steps."""
+    """Vectors with their answers: a class index for each, or a row of targets in the card's steps.
+
+    Rows with the same number in `copies` are the same input, and those in `subjects` the same person or
+    input. `samples` holds a table's numbers before rounding. `description` says what was understood.
+    """
 
     card: Card
     options: Options
     vectors: np.ndarray
     answers: np.ndarray
     subjects: np.ndarray
+    copies: np.ndarray
+    samples: np.ndarray | None = None
+    subjects_known: bool = False
+    levels_given: bool = False
+    fineness: int = 1
+    description: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
     def take(self, rows: np.ndarray) -> "Examples":
-        return replace(
-            self, vectors=self.vectors[rows], answers=self.answers[rows], subjects=self.subjects[rows]
-        )
+        """Return the given rows, which are indices or a mask."""
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **{name: value[rows] for name, value in arrays.items()})
+
+    @property
+    def unrounded(self) -> np.ndarray:
+        """The vectors measured in levels, with the fractions that a table's numbers have."""
+        inputs = self.card.inputs
+        if self.samples is None or not isinstance(inputs, Vectors):
+            return self.vectors
+        return inputs.unrounded(self.samples).clip(0, inputs.levels - 1)
+
+    def with_more_levels(self) -> "Examples | None":
+        """Return a table's examples on four times the levels, or None if they cannot have more."""
+        inputs, options = self.card.inputs, self.options
+        # A threshold is a distance in levels, so more of them would change its meaning.
+        if self.samples is None or self.levels_given or options.threshold is not None:
+            return None
+        assert isinstance(inputs, Vectors)
+        levels = 4 * inputs.levels
+        if levels > MAX_LEVELS or (options.thermometer and levels * inputs.length > MOST_THERMOMETER_BITS):
+            return None
+        options = structs.replace(options, levels=levels)
+        inputs = _rounding(self.samples, inputs.columns, options)
+        card = structs.replace(self.card, inputs=inputs)
+        return replace(self, card=card, options=options, vectors=inputs.rounded(self.samples))
 
 
-def prepare(data: Any, *, contact_sheet: PathLike | None = None, **given: Any) -> Examples:
-    """`data` is a path, a Dataset, or a tuple (inputs, answers) or (inputs, answers, subjects)."""
-    options = Options.parse(given)
-    dataset = _dataset(data, options)
-    first = dataset.inputs[0]
-    vectors = Path(first).suffix.lower() == ".npy" if _is_path(first) else np.ndim(first) == 1
-    options = options.settled(vectors=vectors, labelled=dataset.labels is not None)
-    targets = _targets(dataset, options) if options.regression else {}
-    if vectors != (options.features == "vectors"):
-        raise UsageError(f"--features {options.features} cannot read {'vectors' if vectors else 'pictures'}")
-    if vectors:
-        inputs, matrix, rows = _vectors(dataset, options)
-        left_out, notes = (), dataset.notes
+def load(data: Data, options: Options) -> Dataset:
+    """Return the data in any of its forms as a Dataset."""
+    if isinstance(data, Dataset):
+        return data
+    if isinstance(data, tuple) and len(data) in (2, 3):
+        return Dataset.of(*data)
+    if isinstance(data, tuple) or not is_path(data):
+        raise UsageError("the data must be a path, a Dataset or a tuple (inputs, labels)")
+    return read_dataset(data, options.target, regression=options.regression, class_level=options.class_level)
+
+
+def prepare(data: Data, *, contact_sheet: PathLike | None = None, **given: Any) -> Examples:
+    """Read and encode the data's training split, or all of it if it has none."""
+    asked = Options.parse(given)
+    whole = load(data, asked)
+    dataset = whole.training_split()
+    is_table = holds_vectors(dataset)
+    options = asked.settled(vectors=is_table, labelled=dataset.labels is not None)
+    targets = target_values(dataset, options.target) if options.regression else {}
+    if is_table != (options.features == "vectors"):
+        raise UsageError(f"--features {options.features} cannot read {'vectors' if is_table else 'pictures'}")
+
+    samples, left_out, notes = None, (), dataset.notes
+    if is_table:
+        samples, rows = read_samples(dataset)
+        for row in np.flatnonzero(~np.isfinite(samples).all(axis=1)):
+            raise UsageError(f"vector {row + 1} holds a value that is missing or infinite")
+        inputs = _rounding(samples, dataset.columns, options)
+        vectors = inputs.rounded(samples)
+        if inputs.clipped:
+            names = some([inputs.column_name(column) for column in inputs.clipped])
+            notes += (f"far values in {names} are taken as the end of the column's range",)
     else:
         inputs = options.faces()
-        rows, matrix, left_out, notes = _faces(dataset, inputs, contact_sheet)
-        notes = dataset.notes + notes
-    subjects = rows if dataset.subjects is None else np.unique(dataset.subjects, return_inverse=True)[1][rows]
+        found = encode_all(dataset, inputs, contact_sheet)
+        (rows, vectors), left_out = usable(found), failures(found)
+        notes += remarks(found)
+
+    used = dataset.take(rows)
     if targets:
-        values = np.column_stack(list(targets.values()))[rows]
-        low, step = _target_steps(values, TARGET_STEPS[str(options.classifier)])
-        card = Card(inputs, targets=tuple(map(Target, targets, low.tolist(), step.tolist())))
-        answers = (values - low) / step
+        card, answers = _regression_card(
+            Card(inputs), {name: v[rows] for name, v in targets.items()}, options
+        )
     else:
-        classes, answers = np.unique(np.asarray(dataset.labels)[rows], return_inverse=True)
-        if len(classes) < 2:
-            rest = f" ({len(left_out)} images were left out, such as {left_out[0]})" if left_out else ""
-            raise UsageError(f"training needs at least two classes, and there is only {classes[0]}{rest}")
-        lost = np.setdiff1d(np.asarray(dataset.labels), classes)
-        notes = (*notes, *(f"the class {name} has no usable image, and is not in the model" for name in lost))
-        card = Card(inputs, (*classes.tolist(), *[UNKNOWN] * (options.threshold is not None)))
-    return Examples(within_limits(card), options, matrix, answers, subjects, left_out, notes)
+        card, answers = _class_card(Card(inputs), np.asarray(used.labels), options, left_out)
+        if lost := np.setdiff1d(np.asarray(dataset.labels), card.classes).tolist():
+            notes += (f"not in the model, as they have no usable image: {some(lost)}",)
+    copies = copy_groups(vectors, are_pictures=not is_table)
+    subjects = rows if used.subjects is None else np.unique(used.subjects, return_inverse=True)[1]
+    return Examples(
+        within_limits(card),
+        options,
+        vectors,
+        answers,
+        merged(subjects, copies),
+        copies,
+        samples,
+        subjects_known=used.subjects is not None,
+        levels_given=asked.levels is not None,
+        description=describe(used, whole, "training on", targets=list(targets)),
+        left_out=left_out,
+        notes=notes,
+    )
 
 
-def aligned_faces(data: Any, size: tuple[int, int] = (150, 150)) -> Dataset:
-    """The data set with its pictures aligned, for many experiments with `align="none"`.
+def describe(part: Dataset, whole: Dataset, use: str, *, targets: list[str]) -> tuple[str, ...]:
+    """Say how a data set was understood, and what is in the `part` of it that is put to some `use`."""
+    lines = [f"layout: {whole.layout}"] if whole.layout else []
+    if whole.splits is not None and part.splits is not None:
+        lines.append(f"splits: {_counted(whole.splits)}; {use} {some(np.unique(part.splits).tolist())}")
+    lines.append(f"targets: {some(targets)}" if targets else f"classes: {_counted(np.asarray(part.labels))}")
+    lines.append(f"subjects: {'not known' if part.subjects is None else len(np.unique(part.subjects))}")
+    return tuple(lines)
 
-    Each picture that had to be left out gives a warning.
+
+def aligned_faces(data: Data, size: tuple[int, int] = (150, 150)) -> Dataset:
+    """Return the data set with its pictures aligned, for many experiments with `align="none"`.
+
+    Pictures that had to be left out give a warning.
     """
     options = Options.parse({"features": "pixels", "size": size})
-    dataset = _dataset(data, options)
-    inputs = options.settled(vectors=False, labelled=True).faces()
-    rows, pixels, left_out, _ = _faces(dataset, inputs, None)
-    warn_of(left_out)
-    kept, faces = dataset.take(rows), list(pixels.astype(np.uint8).reshape(-1, *inputs.size[::-1]))
-    return Dataset(faces, kept.labels, kept.subjects, targets=kept.targets)
+    dataset, inputs = load(data, options), options.settled(vectors=False, labelled=True).faces()
+    found = encode_all(dataset, inputs)
+    rows, pixels = usable(found)
+    warn_of(failures(found))
+    faces = list(pixels.astype(np.uint8).reshape(-1, *inputs.size[::-1]))
+    return dataset.take(rows).replace(inputs=faces, eyes=None)
 
 
 def warn_of(left_out: tuple[str, ...]) -> None:
-    for reason in left_out:
-        warnings.warn(f"left out: {reason}", stacklevel=3)
+    """Give one warning for all the inputs that could not be used."""
+    if left_out:
+        warnings.warn(left_out_line(left_out), stacklevel=3)
 
 
-def _is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
-def _dataset(data: Any, options: Options) -> Dataset:
-    if _is_path(data):
-        return read_dataset(data, options.target, regression=options.regression)
-    if isinstance(data, tuple) and len(data) in (2, 3):
-        return Dataset.of(*data)
-    if not isinstance(data, Dataset):
-        raise UsageError("the data must be a path, a Dataset or a tuple (inputs, labels)")
-    return data
-
-
-def _targets(dataset: Dataset, options: Options) -> dict[str, np.ndarray]:
+def target_values(dataset: Dataset, wanted: tuple[str, ...]) -> dict[str, np.ndarray]:
+    """Return the wanted targets as numbers, or else all of them, or else the labels."""
     columns = dataset.targets or {"label": np.asarray(dataset.labels)}
-    for name in options.target if dataset.targets else ():
-        if name.casefold() not in map(str.casefold, columns):
-            raise UsageError(f"the data set has no target named {name}")
-    wanted = [name.casefold() for name in options.target]
-    columns = {name: values for name, values in columns.items() if name.casefold() in wanted} or columns
+    if dataset.targets and wanted:
+        spelled = {name.casefold(): name for name in columns}
+        for name in wanted:
+            if name.casefold() not in spelled:
+                raise UsageError(f"the data set has no target named {name}")
+        columns = {spelled[name.casefold()]: columns[spelled[name.casefold()]] for name in wanted}
     for name, values in columns.items():
-        for value in map(str, values * 1 if values.dtype == bool else values):
+        for value in map(str, values.astype(int) if values.dtype == bool else values):
             if not is_number(value) or not abs(float(value)) < 1e90:
-                raise UsageError(f"{options.classifier} needs numbers, and the target {name} holds {value!r}")
+                raise UsageError(f"regression needs numbers, and the target {name} holds {value!r}")
     return {name: values.astype(float) for name, values in columns.items()}
 
 
-def _target_steps(values: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
-    """The public range of each target, rounded outwards so that it quotes no example."""
-    span = np.ptp(values, axis=0)
-    unit = 2 ** np.floor(np.log2(np.where(span > 0, span, 1)) - 2)
-    low, high = np.floor(values.min(axis=0) / unit), np.floor(values.max(axis=0) / unit) + 1
-    return low * unit, (high - low) * unit / steps
+def _counted(names: np.ndarray) -> str:
+    distinct, counts = np.unique(names, return_counts=True)
+    return some([f"{name} ({count:,})" for name, count in zip(distinct, counts, strict=True)], 12)
 
 
-def _vectors(dataset: Dataset, options: Options) -> tuple[Vectors, np.ndarray, np.ndarray]:
-    """The rounding, the rounded vectors, and the data set's row for each: a file may hold several."""
-    if _is_path(dataset.inputs[0]):
-        blocks = [np.array(read_vectors(path)) for path in dataset.inputs]
-        for path, block in zip(dataset.inputs, blocks, strict=True):
-            if block.shape[1] != blocks[0].shape[1]:
-                raise UsageError(f"{path} has vectors of {block.shape[1]} values, not {blocks[0].shape[1]}")
-        samples, rows = np.concatenate(blocks), np.arange(len(blocks)).repeat([len(b) for b in blocks])
-    else:
-        samples, rows = as_rows(dataset.inputs), np.arange(len(dataset))
-    for row in np.flatnonzero(~np.isfinite(samples).all(axis=1)):
-        raise UsageError(f"vector {row + 1} holds a value that is missing or infinite")
+def _rounding(samples: np.ndarray, columns: tuple[str, ...], options: Options) -> Vectors:
     assert options.levels
-    inputs = Vectors.covering(
-        samples, options.levels, dataset.columns, limits=options.range, one_step=not options.rescale
+    # A threshold is given in levels, so their size must not depend on anything but the range.
+    exact_ties = not options.rescale and options.threshold is None
+    return Vectors.covering(
+        samples,
+        options.levels,
+        columns,
+        limits=options.range,
+        one_step=not options.rescale,
+        round_steps=exact_ties,
     )
-    blocks = np.array_split(samples, -(-samples.size // (1 << 22)))
-    return inputs, narrow(np.concatenate([inputs.rounded(block) for block in blocks])), rows
 
 
-def _faces(
-    dataset: Dataset, inputs: Faces, contact_sheet: PathLike | None
-) -> tuple[np.ndarray, np.ndarray, tuple[str, ...], tuple[str, ...]]:
-    """Each vector's row (a video gives one for each window), the vectors, the failures and the notes."""
-    thumbnails: dict[int, np.ndarray] = {}
-    stride = -(-len(dataset) // SHEET_FACES)
+def _regression_card(card: Card, targets: dict[str, np.ndarray], options: Options) -> tuple[Card, np.ndarray]:
+    values = np.column_stack(list(targets.values()))
+    low, high = public_range(values, TARGET_MARGIN)
+    step = (high - low) / find_classifier(str(options.classifier)).target_steps
+    described = tuple(map(Target, targets, low.tolist(), step.tolist()))
+    return structs.replace(card, targets=described), (values - low) / step
 
-    def read(row: int) -> list[Query]:
-        source, eyes = dataset.inputs[row], dataset.eyes[row]
-        name = str(source) if _is_path(source) else f"image {row + 1}"
-        if has_frames(source):
-            return list(Card(inputs).queries(source))
-        try:
-            face, note = inputs.face(source, None if np.isnan(eyes).all() else eyes)
-        except UsageError as error:
-            return [Query(name, error=str(error))]
-        if contact_sheet and row % stride == 0:
-            thumbnails[row] = resize(face, THUMBNAIL)
-        return [Query(name, inputs.vector([face]), note)]
 
-    # Pillow, OpenCV and numpy release the interpreter's lock, so threads keep the cores busy.
-    with threadpool_limits(1), ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        try:
-            results = progress(pool.map(read, range(len(dataset))), "Reading", len(dataset))
-            found = [(row, query) for row, queries in enumerate(results) for query in queries]
-        finally:
-            pool.shutdown(cancel_futures=True)
-    if contact_sheet and thumbnails:
-        write_contact_sheet([thumbnails[row] for row in sorted(thumbnails)], contact_sheet)
-    left_out = tuple(query.named(query.error) for _, query in found if query.error)
-    notes = tuple(f"{query.title}: {query.note}" for _, query in found if query.note)
-    usable = [(row, query.vector) for row, query in found if not query.error]
-    if not usable:
-        hint = "; for ready crops, try --align none" if "no face" in left_out[0] else ""
-        raise UsageError(f"no image could be used ({left_out[0]}){hint}")
-    return np.array([row for row, _ in usable]), np.array([vector for _, vector in usable]), left_out, notes
+def _class_card(
+    card: Card, labels: np.ndarray, options: Options, left_out: tuple[str, ...]
+) -> tuple[Card, np.ndarray]:
+    found, answers = np.unique(labels, return_inverse=True)
+    classes = found.tolist()
+    if len(classes) < 2:
+        rest = f" ({left_out_line(left_out)})" if left_out else ""
+        raise UsageError(f"training needs at least two classes, and there is only {classes[0]}{rest}")
+    if options.threshold is not None:
+        if UNKNOWN in map(str.casefold, classes):
+            raise UsageError(f"--threshold answers {UNKNOWN!r}, which is also a class; rename that class")
+        classes.append(UNKNOWN)
+    return structs.replace(card, classes=tuple(classes)), answers

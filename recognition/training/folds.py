@@ -8,6 +8,7 @@ from ...errors import UsageError
 from .examples import Examples
 
 USUAL_FOLDS = 10
+MANY_SUBJECTS = 2000
 SUBSETS = 10
 SUBSET_CLASS_SIZE = 24
 
@@ -24,10 +25,12 @@ def split(examples: Examples, folds: int | str | None, seed: int) -> list[Fold]:
     """`folds` is a number, "subjects", "loo", "subsets", or None for ten or as many as the classes allow."""
     everything, random = np.arange(len(examples.vectors)), np.random.default_rng(seed)
     labels = np.zeros_like(everything) if examples.options.regression else examples.answers
-    owners = everything if folds == "loo" else np.unique(examples.subjects, return_inverse=True)[1]
-    counts = np.zeros((owners.max() + 1, labels.max() + 1))
-    np.add.at(counts, (owners, labels), 1)
-    available = (counts > 0).sum(axis=0)
+    if folds == "loo":
+        owners = everything if examples.subjects_known else examples.copies
+    else:
+        owners = examples.subjects
+    owners = np.unique(owners, return_inverse=True)[1]
+    available = np.bincount(np.unique([labels, owners], axis=1)[0])
 
     if folds is None:
         folds = int(np.clip(available.min(), 2, USUAL_FOLDS))
@@ -46,19 +49,24 @@ def split(examples: Examples, folds: int | str | None, seed: int) -> list[Fold]:
         pools = [_subset(labels, owners, random) for _ in range(SUBSETS)]
         return [Fold(pool, row, owners[row].item()) for pool in pools for row in pool[:, None]]
     if not named:
-        owners = _balanced(counts, needed, random)[owners]
+        owners = _stratified(labels, random.permutation(owners.max() + 1)[owners], needed)
     return [Fold(everything, np.flatnonzero(owners == unit), unit) for unit in np.unique(owners).tolist()]
 
 
-def _balanced(counts: np.ndarray, folds: int, random: np.random.Generator) -> np.ndarray:
-    """Each subject's fold: the one that so far has least of that subject's classes, largest subject first."""
-    shares = counts / counts.sum(axis=0)
-    held, chosen = np.zeros((folds, counts.shape[1])), np.zeros(len(counts), int)
-    order = random.permutation(len(counts))
-    for subject in order[np.argsort(-shares[order].max(axis=1), kind="stable")]:
-        chosen[subject] = np.lexsort((held.sum(axis=1), held @ shares[subject]))[0]
-        held[chosen[subject]] += shares[subject]
-    return chosen
+def _stratified(labels: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
+    """Return each row's fold, so that no owner is split and the folds have like shares of each class."""
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+    firsts = np.unique(owners, return_index=True)[1]
+    if len(firsts) > MANY_SUBJECTS and np.bincount(labels[firsts]).min() >= count:
+        # Placing subjects one by one is slow, and so many even out by themselves.
+        splits, places = StratifiedKFold(count).split(firsts, labels[firsts]), owners
+    else:
+        splits, places = StratifiedGroupKFold(count).split(labels, labels, owners), np.arange(len(labels))
+    folds = np.zeros(places.max() + 1, int)
+    for fold, (_, test) in enumerate(splits):
+        folds[test] = fold
+    return folds[places]
 
 
 def _subset(labels: np.ndarray, owners: np.ndarray, random: np.random.Generator) -> np.ndarray:

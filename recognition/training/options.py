@@ -1,7 +1,8 @@
 """The settings of `train` and `evaluate`, named as on the command line, and their defaults."""
 
 import re
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, TypedDict, TypeVar
 
 import msgspec
 import numpy as np
@@ -10,31 +11,51 @@ from msgspec.structs import replace
 
 from ...errors import UsageError
 from ...protocol.plan.spec import MAX_NEIGHBOURS, Public
+from ...storage import PathLike
 from ..data.queries import Levels, Real
 from ..faces.faces import Faces, Side, Window
-from ..faces.features import Bins, Block, Features, Grid, Lbp, Order, Pixels, Pmh, Qlzm, SoftPmh
+from ..faces.features import FEATURES, Bins, Block, Grid, Order
+from .classifiers import NAMES, find_classifier
 
 T = TypeVar("T")
 Positive = Annotated[float, Meta(gt=0, le=1e15)]
-REGRESSORS = ("knn-regression", "hi-svr")
-FEATURES: dict[str, Features] = {
-    "soft-pmh": SoftPmh(grid=12, block=7),
-    "pixels": Pixels(),
-    "qlzm": Qlzm(grid=7, block=7),
-    "qlzm-no": Qlzm(grid=9, block=5, overlap=False),
-    "pmh": Pmh(grid=5, block=5),
-    "lbp": Lbp(grid=10),
-}
+MAX_FEATURES = 1 << 18
+
+
+class TrainingOptions(TypedDict, total=False):
+    """The keyword arguments of `train` and `evaluate`. None asks for the default."""
+
+    features: str | None
+    reduce: Literal["flda", "pca", "none"] | None
+    classifier: str | None
+    k: int | None
+    metric: Literal["l1", "l2"] | None
+    threshold: float | None
+    cost: float | None
+    components: int | None
+    shrinkage: float | Literal["auto"] | None
+    scale: float | None
+    levels: int | None
+    size: int | tuple[int, int] | str | None
+    align: Literal["auto", "none"] | None
+    grid: int | None
+    block: int | None
+    order: int | None
+    bins: int | None
+    window: int | None
+    range: tuple[float, float] | str | None
+    rescale: bool | None
+    target: str | Sequence[str] | None
+    class_level: int | None
+    contact_sheet: PathLike | None
 
 
 class Options(Public, frozen=True):
-    """None means the default, which `settled` fills in unless it depends on the training rows."""
+    """The checked options. None means the default, which `settled` fills in where it can."""
 
-    features: Literal["soft-pmh", "pixels", "qlzm", "qlzm-no", "pmh", "lbp", "vectors"] | None = None
+    features: str | None = None
     reduce: Literal["flda", "pca", "none"] | None = None
-    classifier: (
-        Literal["logistic", "knn", "nearest-mean", "linear-svm", "rbf-svm", "knn-regression", "hi-svr"] | None
-    ) = None
+    classifier: str | None = None
     k: Annotated[int, Meta(ge=1)] | None = None
     metric: Literal["l1", "l2"] | None = None
     threshold: Annotated[float, Meta(ge=0, le=1e15)] | None = None
@@ -53,9 +74,16 @@ class Options(Public, frozen=True):
     range: tuple[Real, Real] | None = None
     rescale: bool | None = None
     target: tuple[str, ...] = ()
+    class_level: Annotated[int, Meta(ge=1)] | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in ("features", (*FEATURES, "vectors")), ("classifier", NAMES):
+            if getattr(self, name) not in (None, *choices):
+                raise UsageError(f"bad {name} {getattr(self, name)!r}: choose from {', '.join(choices)}")
 
     @staticmethod
     def parse(given: dict[str, Any]) -> "Options":
+        """Check options, which may be Python values or the command line's text."""
         values = {name: np.asarray(v).tolist() for name, v in given.items() if v is not None}
         for name, separator in ("size", "[xX×]"), ("range", ":"), ("target", ","):
             if isinstance(values.get(name), str):
@@ -65,6 +93,8 @@ class Options(Public, frozen=True):
         try:
             return msgspec.convert(values, Options, strict=False)
         except msgspec.ValidationError as error:
+            if isinstance(error.__cause__, UsageError):
+                raise error.__cause__ from None
             problem, _, name = str(error).partition(" - at `$.")
             name = re.split(r"\W", name)[0]
             raise UsageError(
@@ -73,32 +103,41 @@ class Options(Public, frozen=True):
 
     @property
     def regression(self) -> bool:
-        return self.classifier in REGRESSORS
+        """Whether the classifier predicts numbers."""
+        return self.classifier is not None and find_classifier(self.classifier).target_steps > 0
+
+    @property
+    def thermometer(self) -> bool:
+        """Whether a query pays a bit for every level of every input."""
+        by_classifier = self.classifier is not None and find_classifier(self.classifier).thermometer
+        return self.metric == "l1" or (by_classifier and self.reduce == "none")
 
     def settled(self, *, vectors: bool, labelled: bool) -> "Options":
-        """The defaults filled in, for inputs that are vectors or pictures, with class labels or without."""
+        """Fill in the defaults, for inputs that are vectors or pictures, with class labels or without."""
         features = self.features or ("vectors" if vectors else "soft-pmh")
         if self.k or self.metric or self.threshold is not None:
             classifier = self.classifier or ("knn" if labelled else "knn-regression")
         else:
             classifier = self.classifier or ("logistic" if labelled else "hi-svr")
-        reducible = classifier in ("logistic", "knn", "nearest-mean") and self.metric != "l1"
-        reduce = self.reduce or (
-            "flda" if reducible or self.shrinkage is not None else "pca" if self.components else "none"
-        )
-        neighbours = classifier.startswith("knn")
+        declared = find_classifier(classifier)
+        reduce, neighbours = self.reduce, declared.neighbours
+        if reduce is None:
+            reduce = "none" if self.metric == "l1" else declared.reduce
+            if self.shrinkage is not None:
+                reduce = "flda"
+            elif self.components and reduce == "none":
+                reduce = "pca"
         histograms = features not in ("pixels", "vectors")
         metric = self.metric or ("l1" if neighbours and histograms and reduce == "none" else "l2")
-        # A thermometer code costs a bit for each level.
-        thermometer = metric == "l1" or (classifier == "hi-svr" and reduce == "none")
-        usual_levels = {"vectors": (4096, 128), "pixels": (256, 16)}.get(features, (32, 16))[thermometer]
+        fine, coarse = {"vectors": (4096, 128), "pixels": (256, 16)}.get(features, (32, 16))
+        thermometer = replace(self, classifier=classifier, reduce=reduce, metric=metric).thermometer
         settled = replace(
             self,
             features=features,
             classifier=classifier,
             reduce=reduce,
             metric=metric,
-            levels=self.levels or usual_levels,
+            levels=self.levels or (coarse if thermometer else fine),
             # Pixels take the first paper's settings.
             shrinkage=(0 if features == "pixels" else "auto") if self.shrinkage is None else self.shrinkage,
             scale=self.scale or (1000 if features == "pixels" and neighbours else None),
@@ -122,6 +161,7 @@ class Options(Public, frozen=True):
         return settled
 
     def neighbours(self, gallery: int) -> int:
+        """Return k for a gallery of this size."""
         k = self.k or min(gallery, 25 if self.regression else 5 if self.threshold is None else 1)
         if k > min(gallery, MAX_NEIGHBOURS):
             limit = f"the gallery's size, {gallery}" if k > gallery else f"the limit, {MAX_NEIGHBOURS}"
@@ -129,6 +169,7 @@ class Options(Public, frozen=True):
         return k
 
     def faces(self) -> Faces:
+        """Return the card's settings for pictures."""
         assert self.features and self.levels
         features = FEATURES[self.features]
         given = {name: value for name in ("grid", "block", "order", "bins") if (value := getattr(self, name))}
@@ -136,7 +177,7 @@ class Options(Public, frozen=True):
             raise UsageError(f"--{name} does not apply to --features {self.features}")
         size = self.size or ((90, 90) if self.features == "pixels" else (150, 150))
         faces = Faces(replace(features, **given), size, self.align == "auto", self.levels, self.window)
-        if faces.length > 1 << 18:
+        if faces.length > MAX_FEATURES:
             raise UsageError(f"{faces.length:,} features are over the limit; lower --grid or --order")
         return faces
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...arithmetic import ceil_div
 from ...errors import UsageError
 
 SHRINKAGES = (0.9, 0.8, 0.67, 0.5, 0.3, 0.15, 0.05, 0.01, 0.001)
@@ -70,6 +71,7 @@ def _eigen(product: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def project(rows: np.ndarray, directions: np.ndarray, mean: np.ndarray | float) -> np.ndarray:
+    """Return (rows − mean)·directionsᵀ, with only a block of the rows in floating point at a time."""
     projected = np.empty((len(rows), len(directions)))
     for start in range(0, len(rows), BLOCK):
         projected[start : start + BLOCK] = (
@@ -79,6 +81,7 @@ def project(rows: np.ndarray, directions: np.ndarray, mean: np.ndarray | float) 
 
 
 def pca(spectrum: Spectrum, components: int | None = None) -> Reduction:
+    """Return the strongest principal directions, 50 by default."""
     count = _count(components, min(50, len(spectrum.power)), len(spectrum.power), "PCA")
     scores = spectrum.u[:, :count] * np.sqrt(spectrum.power[:count])
     return spectrum.reduction(np.eye(len(spectrum.power), count), scores)
@@ -157,7 +160,7 @@ def _held_out(
     residuals, predictions = members - u @ (gains[:, None] * overlap), np.empty_like(members)
     for group in groups:
         size = group.shape[1]
-        for rows in np.array_split(group, min(len(group), -(-group.size // BLOCK))):
+        for rows in np.array_split(group, min(len(group), ceil_div(group.size, BLOCK))):
             part = u[rows]
             hat = (part * gains) @ part.swapaxes(1, 2) + 1 / count
             intercept = -members[rows].sum(axis=1, keepdims=True) / (count - size)

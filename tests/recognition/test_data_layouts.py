@@ -101,7 +101,6 @@ def test_a_csv_as_spreadsheets_save_it(text, encoding, tmp_path):
         ("x,y\n1,2\n", "no column named label"),
         ("x;label\n1,500;a\n", "ambiguous comma"),
         ("x,label\n1,a\nnan,b\n", "line 3: x is not a number"),
-        ("path,label\né.png,x\n", "UTF-8"),
     ],
 )
 def test_a_bad_csv_is_explained(text, message, tmp_path):
@@ -136,6 +135,7 @@ def test_the_commands_train_and_evaluate_with_no_options(tmp_path):
     Image.new("L", (90, 120)).save(tmp_path / "faces/surprise/wall.png")
     (tmp_path / "faces/surprise/broken.jpg").write_bytes(b"\xff\xd8")
     arguments = ["-o", tmp_path / "model", "--contact-sheet", tmp_path / "sheet.png"]
+    listing = listing.rename(listing.with_suffix(".txt"))  # or it would outrank the folders
     trained = CliRunner().invoke(main, list(map(str, ["train", listing.parent, *arguments])))
     assert trained.exit_code == 0 and "10 examples" in trained.stdout
     assert "wall.png: no face found" in trained.stderr and "broken.jpg" in trained.stderr

@@ -13,6 +13,7 @@ from deadpan import UsageError
 from deadpan.recognition.data.images import read_image
 from deadpan.recognition.faces.alignment import align
 from deadpan.recognition.faces.detector import find_eyes
+from deadpan.recognition.training.examples import prepare
 from deadpan.recognition.training.plots import plot_answers
 
 FACES = deadpan.synthetic_faces(8, 2)
@@ -121,7 +122,7 @@ def test_given_eyes_override_the_detector():
 def test_eyes_in_real_photographs(shared_data):
     for row in list(csv.reader((shared_data / "london-eyes.csv").open()))[1::4]:
         truth = np.array(row[1:], float).reshape(2, 2)
-        pupils, faces = find_eyes(read_image(shared_data / row[0]))
+        pupils, faces, _ = find_eyes(read_image(shared_data / row[0]))
         assert faces == 1
         assert np.linalg.norm(pupils - truth, axis=1).max() < 0.1 * np.linalg.norm(truth[1] - truth[0])
 
@@ -144,7 +145,7 @@ def test_each_window_is_a_query(name, model, tmp_path):
             Image.fromarray(frame).save(path / f"{number}.png")
     else:
         write_video(path, frames)
-    first, blank, last = queries = list(model.card.queries(path))
+    first, blank, last = queries = list(model.card.queries(path, 4 if name == "frames" else None))
     assert [query.place["frames"] for query in queries] == [[0, 3], [4, 7], [8, 10]]
     assert last.place.get("time") == (None if name == "frames" else 0.8)
     assert "left out 1 of 4" in first.note and "no face" in blank.error and blank.vector is None
@@ -168,7 +169,7 @@ def test_videos_train_a_window_at_a_time(tmp_path):
         (tmp_path / label).mkdir()
         write_video(tmp_path / label / "clip.mp4", [face] * 6)
     model = deadpan.train(tmp_path, window=2, k=1, reduce="none")
-    assert model.plan.spec.scores.rows == 6
+    assert len(prepare(tmp_path, window=2).vectors) == 6
     assert model.predict(FACE) == FACES.labels[0]
 
 

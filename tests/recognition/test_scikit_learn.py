@@ -103,4 +103,4 @@ def test_the_card_does_not_follow_a_scalers_factors(classifier):
     scaled = [
         make_pipeline(StandardScaler(), classifier).fit(part, part[:, 0] > 0) for part in (rows, rows[:40])
     ]
-    assert len({deadpan.from_sklearn(fitted, rows).card for fitted in scaled}) == 1
+    assert len({deadpan.from_sklearn(fitted, rows, levels=4096).card for fitted in scaled}) == 1

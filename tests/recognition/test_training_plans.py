@@ -9,9 +9,9 @@ from sklearn.svm import SVC, SVR
 import deadpan
 from deadpan import UsageError, storage
 from deadpan.recognition.card import Card
-from deadpan.recognition.training import intersection
+from deadpan.recognition.training.classifiers import NAMES, hi_svr
 from deadpan.recognition.training.examples import prepare
-from deadpan.recognition.training.training import CLASSIFIERS, fit
+from deadpan.recognition.training.training import fit
 
 SMALL = {"size": 40, "align": "none"}
 FACES, UNSEEN = (deadpan.synthetic_faces(n, 3, size=40, seed=n) for n in (14, 8))
@@ -21,7 +21,7 @@ def answers(plan, vectors):
     return np.array([plan.evaluate(vector) for vector in vectors])
 
 
-@pytest.mark.parametrize("classifier", CLASSIFIERS)
+@pytest.mark.parametrize("classifier", NAMES)
 @pytest.mark.parametrize("reduce", ["flda", "pca", "none"])
 @pytest.mark.parametrize("features", ["soft-pmh", "pixels", "qlzm"])
 def test_every_combination_learns_and_survives_its_file(features, reduce, classifier, tmp_path):
@@ -80,7 +80,7 @@ def test_knn_regression_weights_by_inverse_distance():
 
 
 def test_hi_svr_equals_the_kernel_machine(monkeypatch):
-    monkeypatch.setattr(intersection, "_search", lambda *_: (1, 0.1))
+    monkeypatch.setattr(hi_svr, "_search", lambda *_: (1, 0.1, 0))
     examples = prepare(FACES, features="qlzm", classifier="hi-svr", grid=3, **SMALL)
     unseen = np.array([examples.card.encode(face).vector for face in UNSEEN.inputs])
     seen, kernel = (np.minimum(x[:, None], examples.vectors).sum(axis=2) for x in (examples.vectors, unseen))
@@ -91,9 +91,9 @@ def test_hi_svr_equals_the_kernel_machine(monkeypatch):
 
 
 def test_the_gallery_is_projected_with_the_rounded_weights():
-    model = deadpan.train(FACES, features="pixels", k=1, scale=30, **SMALL)
-    points = [model.plan.projection.apply(model.card.encode(face).vector) for face in FACES.inputs]
-    assert (model.plan.scores.matrix == points).all()
+    options = {"features": "pixels", "reduce": "pca", "components": 10, "scale": 30, "threshold": 0}
+    model = deadpan.train(FACES, **options, **SMALL)
+    assert [model.predict(face) for face in FACES.inputs] == list(FACES.labels)  # at a distance of exactly 0
 
 
 def test_a_threshold_is_a_distance_between_inputs():

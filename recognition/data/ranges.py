@@ -1,0 +1,44 @@
+"""The public range of a column. It follows the bulk of the values, so that no one record shows in it."""
+
+import numpy as np
+
+FAR = 8
+"""A value is an outlier when it lies this many widths of the middle 90% beyond them."""
+FEWEST_TO_TRIM = 6
+ROUND_STEPS = np.array([1, 2, 2.5, 5, 10])
+
+
+def public_range(
+    samples: np.ndarray, margin: float = 1, *, tails: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's low and high bound, `margin` times the values' span beyond them, rounded outwards.
+
+    The least and the greatest value never count. Nor do outliers, unless `tails` asks for them.
+    """
+    blocks = [
+        _usual_extremes(samples[:, start : start + 256], tails) for start in range(0, samples.shape[1], 256)
+    ]
+    least, greatest = np.concatenate(blocks, axis=1)
+    span = greatest - least
+    span = np.where(span > 0, span, np.median(span[span > 0]) if span.any() else 1)
+    unit = 2 ** np.floor(np.log2(span * margin) - 1)
+    return np.floor((least - margin * span) / unit) * unit, np.ceil((greatest + margin * span) / unit) * unit
+
+
+def round_step(least: np.ndarray) -> np.ndarray:
+    """Return the next step up that divides a power of ten, so that short decimals lie exactly on levels."""
+    power = 10 ** np.floor(np.log10(least))
+    return power * ROUND_STEPS[np.searchsorted(ROUND_STEPS[:-1], least / power)]
+
+
+def _usual_extremes(samples: np.ndarray, tails: bool) -> np.ndarray:
+    ordered = np.sort(samples, axis=0).astype(float)
+    if len(ordered) < FEWEST_TO_TRIM:
+        return ordered[[0, -1]]
+    ordered = ordered[1:-1]
+    if not tails:
+        edge = len(ordered) // 20
+        low, high = ordered[edge], ordered[-1 - edge]
+        reach = np.where(high > low, FAR * (high - low), np.inf)
+        ordered = np.where((ordered < low - reach) | (ordered > high + reach), low, ordered)
+    return np.array([ordered.min(axis=0), ordered.max(axis=0)])

@@ -1,0 +1,74 @@
+"""The commonest class among the k nearest examples."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ....protocol.plan.maps import Euclidean, Manhattan
+from ....protocol.plan.plan import Plan
+from ....protocol.plan.spec import Selection, Vote
+from ...data.queries import narrow
+from ..fitted import Classifier, Fitted
+from ..integers import SCORE_WORK
+from ..space import Space
+
+
+def gallery_plan(space: Space, selection: Selection, tags: np.ndarray, fineness: int) -> Plan:
+    """Return the plan that measures the distance to every example, and selects among their `tags`."""
+    options, (projection, scale, gallery) = space.options, space.rounded(fineness)
+    limit = (options.threshold or 0) * scale
+    if options.metric == "l1":
+        scores = Manhattan(gallery, space.levels)
+    else:
+        scores, limit = Euclidean(gallery), limit**2
+    return Plan(
+        space.levels, scores, selection, projection, tags=narrow(tags), threshold=min(int(limit), 1 << 62)
+    )
+
+
+def nearest(space: Space, rows: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the k nearest examples to each row and their distances, in floating point and squared for L2."""
+    from scipy.spatial.distance import cdist
+
+    metric = "cityblock" if space.options.metric == "l1" else "sqeuclidean"
+    gallery = space.projected(space.examples.unrounded).astype(float)
+    answers = space.examples.answers.reshape(len(gallery), -1)
+    for row in space.projected(rows):
+        distances = cdist(row[None], gallery, metric)[0].round(4)  # or noise would break the ties
+        near = np.flatnonzero(distances <= np.partition(distances, k - 1)[k - 1])
+        near = near[np.lexsort((*answers[near].T[::-1], distances[near]))[:k]]
+        yield near, distances[near]
+
+
+def gallery_work(space: Space) -> int:
+    """Estimate the multiplications in one answer."""
+    width = len(space.reduction.directions) if space.reduction else space.vectors.shape[1]
+    return len(space.vectors) * (width + SCORE_WORK)
+
+
+def is_exact(space: Space) -> bool:
+    """Say whether the plan rounds nothing, as for unreduced features of faces."""
+    return space.reduction is None and space.examples.samples is None
+
+
+def _fit(space: Space) -> Fitted:
+    options, labels = space.options, space.examples.answers
+    k = options.neighbours(len(labels))
+    vote = Vote(space.classes, k, rejects=options.threshold is not None)
+    limit = np.inf if options.threshold is None else options.threshold ** (1 if options.metric == "l1" else 2)
+
+    def predict(rows: np.ndarray) -> np.ndarray:
+        return np.array(
+            [
+                np.bincount(labels[near]).argmax() if distances[0] <= limit else space.classes - 1
+                for near, distances in nearest(space, rows, k)
+            ]
+        )
+
+    def plan(fineness: int) -> Plan:
+        return gallery_plan(space, vote, labels, fineness)
+
+    return Fitted(plan, None if is_exact(space) else predict, gallery_work(space))
+
+
+CLASSIFIER = Classifier(_fit, reduce="flda", neighbours=True)

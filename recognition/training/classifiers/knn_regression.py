@@ -1,0 +1,33 @@
+"""The targets of the k nearest examples, averaged with weights of 1/distance."""
+
+import numpy as np
+
+from ....protocol.plan.plan import Plan
+from ....protocol.plan.spec import WeightedMean
+from ..fitted import Classifier, Fitted
+from ..space import Space
+from .knn import gallery_plan, gallery_work, is_exact, nearest
+
+TARGET_BITS = 10
+TARGET_STEPS = (1 << TARGET_BITS) - 1
+
+
+def _fit(space: Space) -> Fitted:
+    targets = space.examples.answers.clip(0, TARGET_STEPS)
+    k = space.options.neighbours(len(targets))
+
+    def plan(fineness: int) -> Plan:
+        return gallery_plan(space, WeightedMean(k, targets.shape[1], TARGET_BITS), targets, fineness)
+
+    def predict(rows: np.ndarray) -> np.ndarray:
+        return np.array(
+            [
+                np.average(targets[near], axis=0, weights=1 / np.maximum(distances, 1e-12))
+                for near, distances in nearest(space, rows, k)
+            ]
+        )
+
+    return Fitted(plan, None if is_exact(space) else predict, gallery_work(space))
+
+
+CLASSIFIER = Classifier(_fit, neighbours=True, target_steps=TARGET_STEPS)

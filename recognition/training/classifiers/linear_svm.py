@@ -1,0 +1,20 @@
+"""A linear support-vector machine for each pair of classes."""
+
+import numpy as np
+
+from ..fitted import Classifier, Fitted
+from ..space import Space
+from ..svm import check_pairs, fit_svm, pairwise_weights
+
+
+def _fit(space: Space) -> Fitted:
+    check_pairs(space.classes, space.vectors.shape[1])
+
+    def weights(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        svm = fit_svm(points, space.examples.answers, space.options.cost or 2, None)
+        return pairwise_weights(svm, points[svm.support_])
+
+    return space.linear(weights, pairwise=True)
+
+
+CLASSIFIER = Classifier(_fit)

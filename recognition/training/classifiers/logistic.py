@@ -1,0 +1,25 @@
+"""Logistic regression, in which every class counts equally."""
+
+import numpy as np
+
+from ..fitted import Classifier, Fitted
+from ..integers import least_wins
+from ..space import Space
+
+
+def _fit(space: Space) -> Fitted:
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.utils.class_weight import compute_sample_weight
+
+    labels = space.examples.answers
+
+    def weights(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # Weighting the rows is the same as setting C, which has another name from scikit-learn 1.10.
+        model = LogisticRegression(max_iter=1000)
+        model.fit(points, labels, (space.options.cost or 5) * compute_sample_weight("balanced", labels))
+        return least_wins(model.coef_, np.asarray(model.intercept_))
+
+    return space.linear(weights)
+
+
+CLASSIFIER = Classifier(_fit, reduce="flda")

@@ -1,0 +1,133 @@
+"""Reading and encoding every input of a data set."""
+
+import os
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ... import cores
+from ...arithmetic import ceil_div
+from ...errors import UsageError
+from ...storage import PathLike
+from ...text import progress, some
+from ..card import Card
+from ..data.dataset import Dataset
+from ..data.frames import has_frames
+from ..data.queries import Query
+from ..data.tables import match_columns
+from ..data.vectors import Vectors, as_rows, read_vectors
+from ..faces.alignment import resize
+from ..faces.faces import Faces
+from .plots import SHEET_FACES, THUMBNAIL, write_contact_sheet
+
+MOST_REMARKS = 6
+NAMED_FAILURES = 3
+Encodings = list[tuple[int, Query]]
+"""Each query with its row of the data set. A video, or a file of vectors, gives several."""
+
+
+def is_path(source: Any) -> bool:
+    """Say whether an input names a file."""
+    return isinstance(source, str | os.PathLike)
+
+
+def holds_vectors(dataset: Dataset) -> bool:
+    """Say whether the inputs are rows of numbers, and not pictures."""
+    first = dataset.inputs[0]
+    return Path(first).suffix.lower() == ".npy" if is_path(first) else np.ndim(first) == 1
+
+
+def read_samples(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Return a data set's vectors as one matrix, and the data set's row for each."""
+    if not is_path(dataset.inputs[0]):
+        return as_rows(dataset.inputs), np.arange(len(dataset))
+    blocks = [np.array(read_vectors(path)) for path in dataset.inputs]
+    for path, block in zip(dataset.inputs, blocks, strict=True):
+        if block.shape[1] != blocks[0].shape[1]:
+            raise UsageError(f"{path} has vectors of {block.shape[1]} values, not {blocks[0].shape[1]}")
+    return np.concatenate(blocks), np.arange(len(blocks)).repeat([len(block) for block in blocks])
+
+
+def encode_all(dataset: Dataset, inputs: Faces | Vectors, contact_sheet: PathLike | None = None) -> Encodings:
+    """Encode each input as a client would. One that cannot be encoded is a query with an error."""
+    if holds_vectors(dataset) != isinstance(inputs, Vectors):
+        takes = "vectors" if isinstance(inputs, Vectors) else "pictures"
+        raise UsageError(f"the model takes {takes}, and the data set holds none")
+    if isinstance(inputs, Vectors):
+        return _encode_vectors(dataset, inputs)
+    return _encode_faces(dataset, inputs, contact_sheet)
+
+
+def _encode_vectors(dataset: Dataset, inputs: Vectors) -> Encodings:
+    samples, rows = read_samples(dataset)
+    if inputs.columns and dataset.columns:
+        samples = samples[:, match_columns(inputs.columns, dataset.columns, "the data set")]
+
+    def encode(row: int, sample: np.ndarray) -> Query:
+        try:
+            encoded = inputs.encode(sample)
+        except UsageError as error:
+            return Query(f"vector {row + 1}", error=str(error))
+        return Query(f"vector {row + 1}", encoded.vector, encoded.note)
+
+    return [(row, encode(row, sample)) for row, sample in zip(rows.tolist(), samples, strict=True)]
+
+
+def _encode_faces(dataset: Dataset, inputs: Faces, contact_sheet: PathLike | None) -> Encodings:
+    thumbnails: dict[int, np.ndarray] = {}
+    stride = ceil_div(len(dataset), SHEET_FACES)
+
+    def encode(row: int) -> list[Query]:
+        source, eyes = dataset.inputs[row], dataset.eyes[row]
+        name = str(source) if is_path(source) else f"image {row + 1}"
+        if has_frames(source):
+            return list(Card(inputs).queries(source, inputs.window))
+        try:
+            face, note = inputs.face(source, None if np.isnan(eyes).all() else eyes)
+        except UsageError as error:
+            return [Query(name, error=str(error))]
+        if contact_sheet and row % stride == 0:
+            thumbnails[row] = resize(face, THUMBNAIL)
+        return [Query(name, inputs.vector([face]), note)]
+
+    # Pillow, OpenCV and numpy release the interpreter's lock, so threads keep the cores busy.
+    with threadpool_limits(1):
+        results = progress(cores.map_ahead(encode, range(len(dataset))), "Reading", len(dataset))
+        found = [(row, query) for row, queries in enumerate(results) for query in queries]
+    if contact_sheet and thumbnails:
+        write_contact_sheet([thumbnails[row] for row in sorted(thumbnails)], contact_sheet)
+    return found
+
+
+def usable(found: Encodings) -> tuple[np.ndarray, np.ndarray]:
+    """Return the data set's row and the vector of each query that has one."""
+    encoded = [(row, query.vector) for row, query in found if not query.error]
+    if not encoded:
+        reason = failures(found)[0]
+        hint = "; for ready crops, try --align none" if "no face" in reason else ""
+        raise UsageError(f"no input could be used ({reason}){hint}")
+    return np.array([row for row, _ in encoded]), np.array([vector for _, vector in encoded])
+
+
+def failures(found: Encodings) -> tuple[str, ...]:
+    """Return the reason for each input that has no vector."""
+    return tuple(query.named(query.error) for _, query in found if query.error)
+
+
+def remarks(found: Encodings) -> tuple[str, ...]:
+    """Return a line for each distinct note on the inputs, with the first few that it is about."""
+    titles = defaultdict(list)
+    for _, query in found:
+        if query.note:
+            titles[re.sub(r"^\d+ faces", "several faces", query.note)].append(query.title)
+    return tuple(f"{some(names, 2)}: {note}" for note, names in list(titles.items())[:MOST_REMARKS])
+
+
+def left_out_line(left_out: tuple[str, ...]) -> str:
+    """Sum up the inputs that could not be used."""
+    rest = "; …" if len(left_out) > NAMED_FAILURES else ""
+    return f"left out {len(left_out):,}: {'; '.join(left_out[:NAMED_FAILURES])}{rest}"

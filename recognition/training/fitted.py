@@ -1,0 +1,35 @@
+"""What a classifier declares to the registry, and what fitting it gives."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...protocol.plan.plan import Plan
+
+
+class Fitted(NamedTuple):
+    """A model in floating point, and the way to round it.
+
+    `plan(fineness)` rounds it that many times more finely than usual. `predict` gives its own answers for
+    rows measured in levels, and is None if nothing is rounded. `work` estimates the multiplications in one
+    answer, which bounds how many are compared.
+    """
+
+    plan: Callable[[int], Plan]
+    predict: Callable[[np.ndarray], np.ndarray] | None
+    work: int
+
+
+class Classifier(NamedTuple):
+    """A classifier's `fit`, which takes a `Space`, and the facts that the defaults depend on."""
+
+    fit: Callable[[Any], Fitted]
+    reduce: str = "none"
+    """The default reduction."""
+    neighbours: bool = False
+    """Whether it takes -k and --metric."""
+    thermometer: bool = False
+    """Whether, with no reduction, a query pays for every level of every input."""
+    target_steps: int = 0
+    """For a regressor, the number of steps in a target's range."""
