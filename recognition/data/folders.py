@@ -69,7 +69,15 @@ class _Folder:
         return [file for file in self.tables if _lists_files(file)]
 
     @property
+    def notes(self) -> list[str]:
+        """A note on the folders inside that look like classes, but are empty."""
+        full = {child.path for child in self.children}
+        empty = [path.name for path in entries(self.path) if path.is_dir() and path not in full]
+        return [f"the folder {some(empty)} holds no images, so it is not a class"] if full and empty else []
+
+    @property
     def is_jaffe(self) -> bool:
+        """Whether the folder holds pictures with JAFFE's names."""
         return any(JAFFE_FILE.match(file.name) for file in self.loose)
 
     @property
@@ -149,6 +157,7 @@ def _listed(folder: _Folder, tables: list[Path], wanted: Wanted) -> Dataset:
         )
     listed = {source for source in dataset.inputs if isinstance(source, Path)}
     unlisted = [file for file in folder.media if file not in listed and file.parent not in listed]
+    dataset = dataset.replace(notes=(*dataset.notes, *folder.notes))
     return _noting_strays(dataset, unlisted, "that no table lists")
 
 
@@ -190,14 +199,13 @@ def _class_folders(folder: _Folder, class_level: int | None) -> Dataset:
         CK_FILE.match(f.stem) or JAFFE_FILE.match(f.name) or SYNTHETIC_FILE.match(f.stem) for f in files
     ]
     subjects = [match[1].upper() if match else ascii(file) for match, file in zip(people, files, strict=True)]
-    empty = [path.name for path in entries(folder.path) if path.is_dir() and path.name not in names]
     dataset = Dataset(
         files,
         one_spelling([file.parts[level] for file in files]),
         subjects if any(people) else None,
         splits=[file.parts[len(folder.path.parts) + 1] for file in files] if by_split else None,
         layout="a folder for each class" + ("; subjects from the file names" if any(people) else ""),
-        notes=[f"not classes, as they hold no images: {some(empty)}"] if empty else [],
+        notes=folder.notes,
     )
     return _noting_strays(dataset, [file for file in folder.media if len(file.parts) <= level + 1])
 

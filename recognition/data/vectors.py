@@ -132,7 +132,7 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
             else:
                 yield Query(name, encoded.vector, encoded.note, place={"row": row + 1})
 
-    def column_name(self, column: int) -> str:
+    def column_name(self, column: int | np.integer) -> str:
         """Name a column for a message."""
         return self.columns[column] if self.columns else f"value {column + 1}"
 

@@ -164,7 +164,7 @@ def _class_indices(card: Card, test: Dataset) -> tuple[tuple[str, ...], np.ndarr
 
     labels, positions = np.unique(test.labels, return_inverse=True)
     known = {plain(name): name for name in card.classes} | {name: name for name in card.classes}
-    names = [known.get(label) or known.get(plain(label), label) for label in labels.tolist()]
+    names = [known.get(label) or known.get(plain(label)) or str(label) for label in labels.tolist()]
     if set(names).isdisjoint(card.classes):
         raise UsageError(f"the data has the classes {some(names)}, and the model {some(card.classes)}")
     classes = tuple(dict.fromkeys([*card.classes, *names]))

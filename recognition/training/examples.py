@@ -135,7 +135,7 @@ def prepare(data: Data, *, contact_sheet: PathLike | None = None, **given: Any) 
     else:
         card, answers = _class_card(Card(inputs), np.asarray(used.labels), options, left_out)
         if lost := np.setdiff1d(np.asarray(dataset.labels), card.classes).tolist():
-            notes += (f"not in the model, as they have no usable image: {some(lost)}",)
+            notes += (f"the class {some(lost)} has no usable image, and is not in the model",)
     copies = copy_groups(vectors, are_pictures=not is_table)
     subjects = rows if used.subjects is None else np.unique(used.subjects, return_inverse=True)[1]
     return Examples(
