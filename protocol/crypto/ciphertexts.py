@@ -13,7 +13,7 @@ from ...errors import PeerError
 from . import modular
 from .modular import gmp, mpz
 from .multiexp import multiexp
-from .stock import Stock
+from .randomness_pool import RandomnessPool
 from .threads import spread
 
 Sealed = TypeVar("Sealed", bound=bytes)
@@ -28,7 +28,7 @@ class Scheme(ABC, Generic[Sealed]):
     """One party's use of a key. `seal` is the only way from ciphertexts to bytes, and re-randomises."""
 
     name: str
-    randomisers: Stock[list]
+    randomisers: RandomnessPool[list]
 
     def __init__(self, n: int, modulus: int, count: Count) -> None:
         self.n, self.modulus, self._count = mpz(n), mpz(modulus), count

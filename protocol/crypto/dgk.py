@@ -13,7 +13,7 @@ from .ciphertexts import PADDING, Ciphertexts, Count, Scheme
 from .entropy import Entropy
 from .fixed_base import FixedBase
 from .modular import gmp, mpz
-from .stock import Stock
+from .randomness_pool import RandomnessPool
 
 DgkBytes = NewType("DgkBytes", bytes)
 
@@ -89,7 +89,7 @@ class Dgk(Scheme[DgkBytes]):
         # With subgroups of t bits, h's order has 2·t, and an exponent of 2.5·t is close to uniform.
         self._exponent_bytes = ceil_div(5 * subgroup_bits(n.bit_length()), 16)
         self._base = FixedBase(h, n, self._exponent_bytes, 1000)
-        self.randomisers = Stock(self.make_randomisers, step=48, guess=2048, most=1 << 16)
+        self.randomisers = RandomnessPool(self.make_randomisers, step=48, guess=2048, most=1 << 16)
 
     def encode(self, plaintext: int) -> int:
         """Return g^m."""
@@ -108,7 +108,7 @@ class DgkHolder(Dgk):
         self.key = key
         self._order_bytes = ceil_div(key.v_p.bit_length(), 8)
         self._bases = [FixedBase(key.h % m, m, self._order_bytes, 1000) for m in (key.p, key.q)]
-        self.randomisers = Stock(self.make_randomisers, step=160, guess=2048, most=1 << 16)
+        self.randomisers = RandomnessPool(self.make_randomisers, step=160, guess=2048, most=1 << 16)
 
     def make_randomisers(self, count: int) -> list[int]:
         """Make fresh encryptions of zero, modulo p and q separately."""

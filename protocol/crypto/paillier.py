@@ -17,7 +17,7 @@ from .ciphertexts import PADDING, Ciphertexts, Count, Scheme
 from .entropy import KAPPA, Entropy
 from .fixed_base import FixedBaseModSquare
 from .modular import gmp, mpz
-from .stock import Stock
+from .randomness_pool import RandomnessPool
 
 PaillierBytes = NewType("PaillierBytes", bytes)
 
@@ -69,7 +69,7 @@ class Paillier(Scheme[PaillierBytes]):
         # The key holder knows h's order, so only an exponent well above it hides anything from them.
         self._exponent_bytes = ceil_div(n.bit_length() + KAPPA, 8)
         self._base = FixedBaseModSquare(nonce_base, n, self._exponent_bytes, 8) if nonce_base else None
-        self.randomisers = Stock(self.make_randomisers, step=1, guess=8, most=1 << 11)
+        self.randomisers = RandomnessPool(self.make_randomisers, step=1, guess=8, most=1 << 11)
 
     @property
     def plaintext_bits(self) -> int:
@@ -102,7 +102,9 @@ class PaillierHolder(Paillier):
         self.short_bytes = ceil_div(key.n.bit_length() // 2, 8)
         base = key.nonce_base
         self.bases = [FixedBaseModSquare(base, m, self.short_bytes, 200) for m in self.primes] if base else []
-        self.randomisers = Stock(self.make_randomisers, step=12 if base else 1, guess=64, most=1 << 14)
+        self.randomisers = RandomnessPool(
+            self.make_randomisers, step=12 if base else 1, guess=64, most=1 << 14
+        )
 
     def make_randomisers(self, count: int) -> list[int]:
         """Make fresh encryptions of zero, modulo p² and q² separately."""
@@ -116,11 +118,12 @@ class PaillierHolder(Paillier):
             at_p, at_q = (modular.powers(nonces, [self.n] * count, m) for m in self.squares)
         return modular.combine(at_p, self.squares[0], at_q, self.squares[1])
 
-    def decrypt(self, vector: Ciphertexts) -> list[int]:
-        """Return the plaintexts, each from 0 to n − 1."""
+    def decrypt(self, vector: Ciphertexts, *, signed: bool = False) -> list[int]:
+        """Return the plaintexts, from 0 to n − 1. With `signed`, those above n/2 come out negative."""
         self.count("decrypt", len(vector))
         (p, q), (p2, q2), private = self.primes, self.squares, self.key.private
         halves = modular.secret_powers([t for c in vector.residues for t in ((c, p - 1, p2), (c, q - 1, q2))])
         at_p = [(x - 1) // p * private.hp % p for x in halves[0::2]]
         at_q = [(x - 1) // q * private.hq % q for x in halves[1::2]]
-        return [int(m) for m in modular.combine(at_p, p, at_q, q)]
+        plaintexts = modular.combine(at_p, p, at_q, q)
+        return [int(m - self.n if signed and m > self.n // 2 else m) for m in plaintexts]

@@ -17,9 +17,6 @@ R = TypeVar("R")
 RUNS_A_THREAD = 4
 """Each thread gets several runs of items, so that one slow run does not leave the others idle."""
 
-workers = None
-use_threads = cores.use
-
 
 def release_the_lock() -> None:
     """Let other threads run, from now on, while this one is inside GMP."""

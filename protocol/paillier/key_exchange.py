@@ -39,16 +39,16 @@ class KeyPart(Part):
         show that n is the product of two primes, so they do not make Paillier safe against every cheat.
         """
         if gmp.gcd(n, gmp.primorial(SMALL_FACTORS)) != 1:
-            raise CheatDetected("the client's modulus has a small factor")
+            raise CheatDetected("the client's modulus has a small factor", tell=self.session.peer)
         if gmp.is_power(n):
-            raise CheatDetected("the client's modulus is a perfect power")
+            raise CheatDetected("the client's modulus is a perfect power", tell=self.session.peer)
         if gmp.is_prime(n):
-            raise CheatDetected("the client's modulus is prime")
+            raise CheatDetected("the client's modulus is prime", tell=self.session.peer)
 
     def _given_keys(self) -> Keys | None:
         keys = self.session.keys
         if keys is not None:
-            keys.check(exposed=False)
+            keys.check(exposed=self.party.exposed)
         return keys
 
 
@@ -72,13 +72,13 @@ class PaillierKeys(KeyPart):
             key = keys.paillier if keys else PaillierKey.generate(bits, entropy)
             self.scheme = self.holder = PaillierHolder(key, entropy, self.party.count)
             yield from self.send(paillier_message(key))
-        self.party.stocks.append(self.scheme.randomisers)
+        self.party.pools.append(self.scheme.randomisers)
         self.party.observer.keyed(self.scheme)
 
     def check_nonce_base(self, nonce_base: int | None, n: int) -> None:
         """Refuse a base such as −1, whose powers would not re-randomise the server's replies."""
         if nonce_base is not None and has_small_order(nonce_base, n):
-            raise CheatDetected("the client's nonce base has a small order")
+            raise CheatDetected("the client's nonce base has a small order", tell=self.session.peer)
 
 
 class DgkKeys(KeyPart):
@@ -100,7 +100,7 @@ class DgkKeys(KeyPart):
             key = keys.dgk if keys else DgkKey.generate(bits, entropy)
             self.scheme = self.holder = DgkHolder(key, entropy, self.party.count)
             yield from self.send(DgkPublicKey(*(x.to_bytes(bits // 8) for x in (key.n, key.g, key.h))))
-        self.party.stocks.append(self.scheme.randomisers)
+        self.party.pools.append(self.scheme.randomisers)
         self.party.observer.keyed(self.scheme)
 
 
