@@ -1,79 +1,123 @@
-"""A client and a server together in this process."""
+"""A client with a server of its own on this machine. It opens no port."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
-from typing import Any
+from collections.abc import Iterable
+from contextlib import suppress
 
 from numpy.typing import ArrayLike
 
+from .. import cores
 from ..errors import DeadpanError
-from ..protocol.core.keys import Keys
+from ..protocol.core.keys import SAFE_KEY_BITS, Keys
 from ..protocol.plan.plan import Plan
 from ..protocol.plan.spec import Answer
-from ..protocol.suite import Suite, find_suite
+from ..protocol.suite import SUITES, Suite, find_suite
 from ..recognition.model import Model
 from ..transport.link import Link, Network
 from ..transport.memory import MemoryNetwork
 from .client import Client
 from .events import Sink
 from .server import Server
+from .server_process import ServerProcess
 from .simulation import entropy_for
 
 
-@asynccontextmanager
-async def local(
+def local(
     model: Model | Plan,
     *,
-    suite: Suite | str = "paillier",
+    suite: Suite | str | None = None,
     key_bits: int | None = None,
     keys: Keys | None = None,
     network: Network | None = None,
     seed: int | None = None,
     sinks: Iterable[Sink] = (),
-) -> AsyncIterator[Client]:
-    """A connected client. `sinks` hear from both parties."""
-    suite, network, sinks = find_suite(suite), network or MemoryNetwork(), list(sinks)
-    server = Server(model, suites=[suite])
-    suite.check(server.plan.spec)
-    entropy, host, serving = entropy_for("server", seed), network.host("server"), []
+) -> Client:
+    """Return a client whose server runs on this machine. Use it in a `with` or `async with` block.
 
-    async def serve(link: Link) -> None:
-        # The client is told of such a failure, and reports it.
-        with suppress(DeadpanError):
-            await server.serve(link, entropy=entropy, host=host, sinks=sinks)
+    The suite is `ot` by default, or `paillier` if `keys` or `key_bits` is given. `network` simulates the
+    link, `seed` makes a run repeat exactly, and `sinks` hear from both parties.
+    """
+    if suite is None:
+        suite = "ot" if keys is None and key_bits is None else "paillier"
+    return _LocalClient(model, find_suite(suite), key_bits, keys, network, seed, list(sinks))
 
-    async def dial() -> Link:
-        near, far = await network.connect("client", "server")
-        serving.append(asyncio.create_task(serve(far)))
+
+class _LocalClient(Client):
+    def __init__(
+        self,
+        model: Model | Plan,
+        suite: Suite,
+        key_bits: int | None,
+        keys: Keys | None,
+        network: Network | None,
+        seed: int | None,
+        sinks: list[Sink],
+    ) -> None:
+        self._server = Server(model, suites=[suite])
+        suite.check(self._server.plan.spec)
+        self._network, self._sinks = network or MemoryNetwork(), sinks
+        self._server_entropy, self._server_host = entropy_for("server", seed), self._network.host("server")
+        self._tasks: list[asyncio.Task[None]] = []
+        self._process: ServerProcess | None = None
+        super().__init__(
+            self._dial,
+            suite=suite,
+            key_bits=key_bits,
+            keys=keys,
+            entropy=entropy_for("client", seed),
+            host=self._network.host("client"),
+            sinks=sinks,
+        )
+        # Paillier's arithmetic holds the interpreter's lock, so a second process doubles its speed. The
+        # other suites, and toy keys, would be done before one had started.
+        slow = suite.uses_paillier and self.key_bits >= SAFE_KEY_BITS and SUITES.get(suite.name) is suite
+        watched = network is not None or seed is not None or bool(sinks)
+        self._wants_process = slow and not watched and cores.threads() > 1
+
+    async def close(self) -> None:
+        try:
+            await super().close()
+        finally:
+            self._stop_process()
+            tasks, self._tasks = self._tasks, []
+            await asyncio.gather(*tasks)
+
+    async def _dial(self) -> Link:
+        if self._wants_process:
+            self._stop_process()
+            self._process = ServerProcess(self._server)
+            return await self._process.link()
+        near, far = await self._network.connect("client", "server")
+        self._tasks.append(asyncio.create_task(self._serve(far)))
         return near
 
-    client = Client(
-        dial,
-        suite=suite,
-        key_bits=key_bits,
-        keys=keys,
-        entropy=entropy_for("client", seed),
-        host=network.host("client"),
-        sinks=sinks,
-    )
-    try:
-        async with client:
-            yield client
-    finally:
-        await asyncio.gather(*serving)
+    async def _serve(self, link: Link) -> None:
+        # The client is told of such a failure, and reports it.
+        with suppress(DeadpanError):
+            await self._server.serve(
+                link, entropy=self._server_entropy, host=self._server_host, sinks=self._sinks
+            )
+
+    def _stop_process(self) -> None:
+        if self._process:
+            self._process.stop()
+            self._process = None
 
 
-def answers(plan: Plan, vectors: Iterable[ArrayLike], *, suite: Suite | str, **keying: Any) -> list[Answer]:
-    """Over one connection, with `key_bits` or `keys`; or in the clear under `plain`."""
+def answers(
+    plan: Plan,
+    vectors: Iterable[ArrayLike],
+    *,
+    suite: Suite | str,
+    key_bits: int | None = None,
+    keys: Keys | None = None,
+) -> list[Answer]:
+    """Return the plan's answers, asked in batches over one connection, or in the clear under `plain`."""
     if suite == "plain":
         return [plan.evaluate(vector) for vector in vectors]
-
-    async def ask_each() -> list[Answer]:
-        async with local(plan, suite=suite, **keying) as client:
-            return [(await client.ask(vector)).answer for vector in vectors]
-
-    # On its own thread, so that it also works inside a notebook's running loop.
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, ask_each()).result()
+    with local(plan, suite=suite, key_bits=key_bits, keys=keys) as client:
+        results = client.ask_many(vectors)
+    for result in results:
+        if result.exception:
+            raise result.exception
+    return [result.answer for result in results]

@@ -1,6 +1,7 @@
 """A whole connection of the built-in client or server as one role, for simulations and replays."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice, repeat
 
 from numpy.typing import ArrayLike
 
@@ -18,23 +19,41 @@ def client_role(
     suite: Suite,
     key_bits: int,
     keys: Keys | None = None,
-    heard: Callable[[Answer], None] = lambda _: None,
+    *,
+    counts: Iterable[int] = (),
+    alternatives: Sequence[Suite] = (),
+    asking: bool = False,
+    heard: Callable[[Answer], None] = lambda answer: None,
 ) -> Steps[list[Answer]]:
-    """`heard` gets each answer as it comes."""
-    welcome = yield from conversation.greet(party, suite, key_bits)
-    classification = yield from conversation.join(party, suite, welcome, keys)
-    answers = []
-    for vector in vectors:
-        answers.append((yield from conversation.ask(classification, vector)))
-        heard(answers[-1])
+    """Connect, and return the answer for each vector. `heard` is given each answer as it comes.
+
+    `counts` holds the number of inputs in each of the first queries, and any later query has one.
+    `alternatives` and `asking` are those of `conversation.Hello`.
+    """
+    suites = [suite, *alternatives]
+    classification = yield from conversation.connect(party, suites, key_bits, keys, asking=asking)
+    checked, answers = map(classification.spec.code.checked, vectors), []
+    for count in chain(counts, repeat(1)):
+        if not (batch := list(islice(checked, count))):
+            break
+        for answer in (yield from conversation.ask_many(classification, batch)):
+            answers.append(answer)
+            heard(answer)
     return answers
 
 
 def server_role(
-    party: Party, plan: Plan, suites: Iterable[Suite], queries: int, card: bytes = b""
+    party: Party,
+    plan: Plan,
+    suites: Iterable[Suite],
+    queries: int,
+    card: bytes = b"",
+    most_at_once: int = conversation.MAX_COUNT,
 ) -> Steps[None]:
+    """Admit a client, and answer the given number of its queries."""
     served = {suite.name: suite for suite in suites}
-    classification = yield from conversation.admit(party, served, plan.spec, card)
+    classification = yield from conversation.admit(
+        party, served, plan.spec, card, review=lambda suite, hello: most_at_once
+    )
     for _ in range(queries):
-        yield from conversation.await_query(classification)
-        yield from classification.server(plan)
+        yield from conversation.answer(classification, plan)

@@ -1,8 +1,14 @@
-"""A connection from start to end: the handshake, the parts' set-up, then any number of queries."""
+"""A connection from start to end: the handshake, the parts' set-up, then any number of queries.
 
-from collections.abc import Mapping
+client                                   server
+connect     Hello, Welcome, set-up       admit
+ask_many    Query, the classification    answer
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated
 
+import numpy as np
 from msgspec import Meta
 from numpy.typing import ArrayLike
 
@@ -12,50 +18,92 @@ from .core.keys import Keys, check_key_bits
 from .core.messages import Message
 from .core.party import Party, Steps
 from .core.session import Session
+from .plan.plan import Plan
 from .plan.spec import Answer, Spec
 from .suite import Suite
 
-VERSION = 1
-MAX_CARD_BYTES = 1 << 22
+VERSION = 2
+MAX_WELCOME_BYTES = 1 << 22
+MAX_COUNT = 1 << 16
+"""No query carries more inputs than this, whatever the model."""
+
+SuiteName = Annotated[str, Meta(max_length=64)]
+Count = Annotated[int, Meta(ge=1, le=MAX_COUNT)]
 
 
 class Hello(Message, frozen=True, forbid_unknown_fields=False):
-    """Open to fields that it does not know, so that a later version is told which one this is."""
+    """Opens a connection. Unknown fields are ignored, so a later version is told which one this is."""
 
     version: int
-    suite: Annotated[str, Meta(max_length=64)] = ""
+    suite: SuiteName = ""
     key_bits: int = 0
+    alternatives: tuple[SuiteName, ...] = ()
+    """The suites that the client takes if the server does not offer `suite`, the best first."""
+    asking: bool = False
+    """Whether a query is waiting for this connection. A change of model then does not cut in before it."""
 
 
 class Welcome(Message, frozen=True):
+    """Names the suite that the connection uses, and tells the client all that it learns of the model."""
+
     version: int
-    suite: Annotated[str, Meta(max_length=64)]
+    suite: SuiteName
     key_bits: int
     spec: Spec
     card: bytes
     """How to turn an input into a vector and an answer into a label. The protocol does not read it."""
+    most_at_once: Count = MAX_COUNT
+    """How many inputs the server has memory for in one query."""
 
 
 class Query(Message, frozen=True):
-    pass
+    """Begins the classification of `count` inputs, which share their flights."""
+
+    count: Count = 1
 
 
-def greet(party: Party, suite: Suite, key_bits: int, server: str = "server") -> Steps[Welcome]:
-    """The client's side of the handshake. The server may refuse its choices, but not change them."""
+def connect(
+    party: Party,
+    suites: Sequence[Suite],
+    key_bits: int,
+    keys: Keys | None = None,
+    *,
+    asking: bool = False,
+    review: Callable[[Suite, Welcome], None] = lambda suite, welcome: None,
+) -> Steps[Classification]:
+    """Run the client's handshake and set-up, under the first of `suites` that the server offers.
+
+    `review` sees the server's welcome before anything is allocated for it, and may raise `PeerError`.
+    """
+    welcome = yield from _greet(party, suites, key_bits, asking)
+    suite = next(suite for suite in suites if suite.name == welcome.suite)
+    review(suite, welcome)
+    return (yield from join(party, suite, welcome, keys))
+
+
+def greet(party: Party, suite: Suite, key_bits: int) -> Steps[Welcome]:
+    """Run the first half of `connect`."""
+    return _greet(party, [suite], key_bits, False)
+
+
+def _greet(party: Party, suites: Sequence[Suite], key_bits: int, asking: bool) -> Steps[Welcome]:
+    """The server may refuse the client's choices, but not change them."""
     check_key_bits(key_bits, exposed=party.exposed)
+    names = [suite.name for suite in suites]
     with party.phase("handshake"):
-        yield from party.send(server, Hello(VERSION, suite.name, key_bits))
-        welcome = yield from party.receive(server, Welcome, MAX_CARD_BYTES)
-    for name, asked in {"version": VERSION, "suite": suite.name, "key_bits": key_bits}.items():
-        if getattr(welcome, name) != asked:
+        yield from party.send("server", Hello(VERSION, names[0], key_bits, tuple(names[1:]), asking))
+        welcome = yield from party.receive("server", Welcome, MAX_WELCOME_BYTES)
+    for field, asked in {"version": [VERSION], "suite": names, "key_bits": [key_bits]}.items():
+        if (given := getattr(welcome, field)) not in asked:
             raise PeerError(
-                f"asked for {name} {asked}, but the {server} answered with {getattr(welcome, name)}"
+                f"asked for {field} {' or '.join(map(str, asked))}, but the server answered with {given}",
+                tell="server",
             )
     return welcome
 
 
 def join(party: Party, suite: Suite, welcome: Welcome, keys: Keys | None = None) -> Steps[Classification]:
-    """The client's set-up, once it is content with the spec."""
+    """Run the second half of `connect`."""
     session = Session(
         party, serving=False, keys=keys, key_bits=welcome.key_bits, substitutes=suite.substitutes
     )
@@ -64,44 +112,81 @@ def join(party: Party, suite: Suite, welcome: Welcome, keys: Keys | None = None)
     return classification
 
 
+def ask(classification: Classification, vector: ArrayLike) -> Steps[Answer]:
+    """Run the client's side of a query with one input."""
+    return (yield from ask_many(classification, [classification.spec.code.checked(vector)]))[0]
+
+
+def ask_many(classification: Classification, vectors: Sequence[np.ndarray]) -> Steps[list[Answer]]:
+    """Run the client's side of a query, on at most `most_at_once` vectors that `checked` has passed."""
+    with classification.party.phase("handshake"):
+        yield from classification.party.send(classification.session.peer, Query(len(vectors)))
+    return (yield from classification.client(vectors))
+
+
 def admit(
-    party: Party, suites: Mapping[str, Suite], spec: Spec, card: bytes, client: str = "client"
+    party: Party,
+    suites: Mapping[str, Suite],
+    spec: Spec,
+    card: bytes,
+    client: str = "client",
+    *,
+    review: Callable[[Suite, Hello], int] = lambda suite, hello: MAX_COUNT,
 ) -> Steps[Classification]:
-    """The server's handshake and set-up."""
+    """Run the server's handshake and set-up.
+
+    `review` sees the client's greeting, and returns how many inputs the server has memory for in one query.
+    """
     with party.phase("handshake"):
         hello = yield from party.receive(client, Hello)
-        if hello.version != VERSION:
-            raise PeerError(
-                f"the {client} speaks protocol version {hello.version}, the {party.name} {VERSION}"
-            )
-        if hello.suite not in suites:
-            raise PeerError(f"suite {hello.suite!r} is not served; choose from {', '.join(suites)}")
-        suite = suites[hello.suite]
         try:
+            if hello.version != VERSION:
+                raise UsageError(
+                    f"the {client} speaks protocol version {hello.version}, the {party.name} {VERSION};"
+                    " upgrade the older of the two"
+                )
+            suite = _choose(hello, suites, spec)
             session = Session(
                 party, peer=client, serving=True, key_bits=hello.key_bits, substitutes=suite.substitutes
             )
             classification = Classification(session, suite, spec)
         except UsageError as error:
-            raise PeerError(str(error)) from None
-        yield from party.send(client, Welcome(VERSION, suite.name, hello.key_bits, spec, card))
+            raise PeerError(str(error), tell=client) from None
+        most_at_once = min(review(suite, hello), MAX_COUNT)
+        yield from party.send(client, Welcome(VERSION, suite.name, hello.key_bits, spec, card, most_at_once))
     yield from session.setup()
     return classification
 
 
-def ask(classification: Classification, vector: ArrayLike) -> Steps[Answer]:
-    """The client's side of a query. A vector out of range is refused here, before any step."""
-    query, party = classification.client([classification.spec.code.checked(vector)]), classification.party
+def _choose(hello: Hello, suites: Mapping[str, Suite], spec: Spec) -> Suite:
+    """Return the first of the client's suites that is served and can run the model."""
+    errors = []
+    for name in (hello.suite, *hello.alternatives):
+        if name in suites:
+            try:
+                suites[name].check(spec)
+            except UsageError as error:
+                errors.append(error)
+            else:
+                return suites[name]
+    if errors:
+        raise errors[0]
+    raise UsageError(f"suite {hello.suite!r} is not served; choose from {', '.join(suites)}")
 
-    def steps() -> Steps[Answer]:
-        with party.phase("handshake"):
-            yield from party.send(classification.session.peer, Query())
-        return (yield from query)[0]
 
-    return steps()
+def answer(classification: Classification, plan: Plan) -> Steps[None]:
+    """Run the server's side of one query."""
+    count = yield from await_query(classification)
+    yield from classification.server(plan, count)
 
 
-def await_query(classification: Classification) -> Steps[None]:
-    """The server's wait between queries, which `Classification.server` follows."""
-    with classification.party.phase("handshake"):
-        yield from classification.party.receive(classification.session.peer, Query)
+def await_query(classification: Classification) -> Steps[int]:
+    """Run the first half of `answer`: wait for a query, and return its number of inputs."""
+    party, client = classification.party, classification.session.peer
+    with party.phase("handshake"):
+        count = (yield from party.receive(client, Query)).count
+    if count > classification.most_at_once:
+        raise PeerError(
+            f"a query carries at most {classification.most_at_once:,} inputs, not {count:,}", tell=client
+        )
+    return count

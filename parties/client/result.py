@@ -1,0 +1,103 @@
+"""What a client gives for one input."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import InitVar, asdict, dataclass
+from typing import Any
+
+from ...errors import DeadpanError
+from ...protocol.plan.spec import Answer
+from ...recognition.card import Card
+from ..costs import Cost, Costs
+
+
+@dataclass
+class Result:
+    """The answer for one input, or the reason why it has none. Its fields are plain JSON data.
+
+    The inputs of a batch have equal shares of its time and bytes, and each has all of its flights.
+    The first result of a connection also includes the set-up.
+    """
+
+    label: str | dict[str, float] | None = None
+    """The class, or each target's value by name. A bare plan and a failed input have none."""
+    answer: Answer = ()
+    """The integers that the plan gave."""
+    seconds: float = 0.0
+    rounds: int = 0
+    """The number of one-way flights."""
+    bytes_sent: int = 0
+    bytes_received: int = 0
+    note: str = ""
+    """What the client noticed in the input, such as that it held several faces."""
+    error: str | None = None
+    """Why this input of a batch has no answer."""
+    query_costs: InitVar[Costs | None] = None
+    cause: InitVar[DeadpanError | None] = None
+
+    def __post_init__(self, query_costs: Costs | None, cause: DeadpanError | None) -> None:
+        self._costs, self._exception = query_costs, cause
+
+    @property
+    def costs(self) -> Costs:
+        """The client's costs by subprotocol, for the whole query that carried this input."""
+        return self._costs or Costs()
+
+    @property
+    def exception(self) -> DeadpanError | None:
+        """The error behind `error`, such as a `NoFaceError`."""
+        return self._exception
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the fields by name."""
+        return asdict(self)
+
+    def json(self) -> str:
+        """Return the fields as a JSON object."""
+        return json.dumps(self.as_dict())
+
+
+def failure(error: DeadpanError) -> Result:
+    """Return the result of an input that has no answer."""
+    # A traceback would keep the input's pixels alive for as long as the result.
+    error.__traceback__ = error.__context__ = error.__cause__ = None
+    return Result(error=str(error), cause=error)
+
+
+class Account:
+    """A sink that gathers a client's costs from one query's answers to the next's, and shares them out."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self._costs = Costs()
+        self._before: tuple[Cost, float] = self._costs.total(), 0.0
+
+    def __call__(self, event: Any) -> None:
+        self._costs(event)
+
+    def begin_query(self) -> None:
+        """Set aside what was spent so far, on set-up and failed tries, for the first input to bear."""
+        self._before = self._costs.total(), self.seconds
+
+    def settle(self, answers: Sequence[Answer], card: Card | None) -> list[Result]:
+        """Return a result for each answer of the query that has just ended, and start afresh."""
+        (before, seconds_before), total, count = self._before, self._costs.total(), len(answers)
+        seconds = (self.seconds - seconds_before) / count
+        rounds = _flights(total) - _flights(before)
+        sent = (total.bytes_sent - before.bytes_sent) // count
+        received = (total.bytes_received - before.bytes_received) // count
+        results = []
+        for answer in answers:
+            label = card.decode(answer) if card else None
+            results.append(Result(label, answer, seconds, rounds, sent, received, query_costs=self._costs))
+        first = results[0]
+        first.seconds += seconds_before
+        first.rounds = _flights(total)
+        first.bytes_sent = total.bytes_sent - sent * (count - 1)
+        first.bytes_received = total.bytes_received - received * (count - 1)
+        self._costs, self.seconds = Costs(), 0.0
+        return results
+
+
+def _flights(cost: Cost) -> int:
+    return cost.flights_sent + cost.flights_received
