@@ -1,31 +1,52 @@
 """The first two frames inside TLS. They pass below the actors, so no sink or transcript sees the token."""
 
-import hmac
+from typing import Annotated
 
-from ...errors import PeerError
-from ...protocol.core.messages import OVERHEAD, Message, decode, encode
+from msgspec import Meta
+
+from ...errors import AccessDenied, PeerError
+from ...protocol.core.messages import OVERHEAD, Message, Refusal, decode, encode
 from ...transport.link import Link
 
 
 class Token(Message, frozen=True, forbid_unknown_fields=False):
+    """The client's first frame."""
+
     token: bytes
 
 
 class Admitted(Message, frozen=True, forbid_unknown_fields=False):
-    pass
+    """The server's answer to a client that it lets in."""
+
+
+class Denied(Message, frozen=True, forbid_unknown_fields=False):
+    """The server's answer to a token or certificate that it does not accept. Other refusals may pass."""
+
+    reason: Annotated[str, Meta(max_length=200)]
 
 
 async def present(link: Link, token: bytes) -> None:
+    """Show the token, and return once the server has admitted this client."""
     await link.send(encode(Token(token)))
-    decode(await link.receive(OVERHEAD), Admitted, "server")
-
-
-async def check(link: Link, token: bytes) -> None:
-    """Its errors are logged, so they quote nothing that the client sent."""
     frame = await link.receive(OVERHEAD)
     try:
-        presented = decode(frame, Token).token
+        denial = decode(frame, Denied)
+    except PeerError:
+        decode(frame, Admitted, "server")
+    else:
+        raise AccessDenied(f"the server refused: {denial.reason}")
+
+
+async def receive_token(link: Link) -> bytes:
+    """Return the token that a client shows. Errors are logged, so they quote nothing that it sent."""
+    frame = await link.receive(OVERHEAD)
+    try:
+        return decode(frame, Token).token
     except PeerError:
         raise PeerError("the first frame is not a token") from None
-    if not hmac.compare_digest(presented, token):
-        raise PeerError("the token is wrong")
+
+
+def refusal(error: PeerError) -> bytes:
+    """Return the frame that tells a client why it is not admitted."""
+    kind = Denied if isinstance(error, AccessDenied) else Refusal
+    return encode(kind(str(error)[:200]))

@@ -7,61 +7,107 @@ import signal
 import socket
 import sys
 import threading
-from collections import deque
 from contextlib import suppress
+from itertools import count
 from multiprocessing import reduction
 from multiprocessing.connection import Connection
 
 import msgspec
 
+from ... import cores
 from ...errors import LinkError
 from ...transport.tcp import TcpLink
-from .reports import MAX_REPORT_BYTES, Available, Report, Verdict
+from ..server import Server
+from . import memory
+from .reports import MAX_REPORT_BYTES, Heartbeat, Report, Verdict
 from .worker import Settings, Worker
 
-_verdicts = msgspec.msgpack.Decoder(Verdict)
+HEARTBEAT_SECONDS = 1.0
+
+_verdicts = msgspec.msgpack.Decoder(tuple[int, Verdict])
 
 
-async def work(settings: Settings, pipe: Connection, line: socket.socket) -> None:
-    """It leaves by `os._exit`, because a plain exit would wait for steps that may take minutes."""
-    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
-    link, pending = await TcpLink.over(line, math.inf, math.inf), deque[asyncio.Future[Verdict]]()
+class Child:
+    """A worker whose ledger is in the supervisor. Reports are numbered, as verdicts come in any order."""
 
-    async def report(report: Report) -> Verdict:
-        pending.append(verdict := loop.create_future())
-        await link.send(msgspec.msgpack.encode(report))
-        return await asyncio.shield(verdict)
+    def __init__(self, settings: Settings, generation: int, server: Server, link: TcpLink) -> None:
+        self._worker, self._generation, self._link = Worker(settings, server, self._report), generation, link
+        self._numbers, self._pending = count(), dict[int, asyncio.Future[Verdict]]()
+        self._stopping, self._changed = asyncio.Event(), asyncio.Event()
 
-    async def hear_verdicts() -> None:
+    async def run(self, pipe: Connection) -> None:
+        """Work until told to stop. It leaves by `os._exit`, as a plain exit would wait for long steps."""
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGTERM, self._stop)
+        threading.Thread(target=self._take_orders, args=(pipe, loop), daemon=True).start()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._hear_verdicts())
+            tasks.create_task(self._beat())
+            await self._stopping.wait()
+            with suppress(LinkError):
+                await self._worker.drain()
+            os._exit(0)
+
+    async def _report(self, report: Report) -> Verdict:
+        number = next(self._numbers)
+        self._pending[number] = asyncio.get_running_loop().create_future()
+        try:
+            await self._link.send(msgspec.msgpack.encode((number, report)))
+            return await self._pending[number]
+        finally:
+            del self._pending[number]
+
+    async def _hear_verdicts(self) -> None:
         with suppress(LinkError):
             while True:
-                verdict = _verdicts.decode(await link.receive(MAX_REPORT_BYTES))
-                pending.popleft().set_result(verdict)
+                number, verdict = _verdicts.decode(await self._link.receive(MAX_REPORT_BYTES))
+                if verdict.cores:
+                    cores.use(verdict.cores)
+                if number in self._pending and not self._pending[number].done():
+                    self._pending[number].set_result(verdict)
         os._exit(1)
 
-    def take_sockets() -> None:
+    async def _beat(self) -> None:
+        with suppress(LinkError):
+            while True:
+                self._changed.clear()
+                await self._report(
+                    Heartbeat(not self._stopping.is_set(), self._generation, memory.resident())
+                )
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._changed.wait(), HEARTBEAT_SECONDS)
+
+    def _take_orders(self, pipe: Connection, loop: asyncio.AbstractEventLoop) -> None:
+        """The pipe brings a new model, or else None and then a socket."""
         # Out of descriptors, `recv_handle` raises one of the last two, and a new worker takes over.
         with suppress(EOFError, OSError, RuntimeError):
             while True:
-                loop.call_soon_threadsafe(worker.take, socket.socket(fileno=reduction.recv_handle(pipe)))
-        loop.call_soon_threadsafe(stopping.set)
+                if order := pipe.recv():
+                    loop.call_soon_threadsafe(self._swap, *order)
+                else:
+                    sock = socket.socket(fileno=reduction.recv_handle(pipe))
+                    loop.call_soon_threadsafe(self._worker.take, sock)
+        loop.call_soon_threadsafe(self._stop)
 
-    worker = Worker(settings, report)
-    loop.add_signal_handler(signal.SIGTERM, stopping.set)
-    threading.Thread(target=take_sockets, daemon=True).start()
-    async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(hear_verdicts())
-        with suppress(LinkError):
-            await report(Available(True))
-            await stopping.wait()
-            await report(Available(False))
-            await worker.drain()
-        os._exit(0)
+    def _swap(self, generation: int, server: Server) -> None:
+        self._generation = generation
+        self._worker.swap(server)
+        self._changed.set()
+
+    def _stop(self) -> None:
+        self._stopping.set()
+        self._changed.set()
+
+
+async def main(pipe: Connection, line: socket.socket) -> None:
+    """Read the settings and the first model from the pipe, and work."""
+    settings, (generation, server) = pipe.recv(), pipe.recv()
+    await Child(settings, generation, server, await TcpLink.over(line, math.inf, math.inf)).run(pipe)
 
 
 if __name__ == "__main__":
     # Beside a long step in pure Python, the loop waits this long each time that it lets go of the lock.
     sys.setswitchinterval(0.0005)
-    pipe, line = Connection(int(sys.argv[1])), socket.socket(fileno=int(sys.argv[2]))
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the supervisor reloads the model
     with suppress(EOFError):
-        asyncio.run(work(pipe.recv(), pipe, line))
+        asyncio.run(main(Connection(int(sys.argv[1])), socket.socket(fileno=int(sys.argv[2]))))

@@ -1,104 +1,164 @@
 """The one account of connections and queries, so that limits hold across workers and reconnections."""
 
+import asyncio
 import logging
 import math
-import time
-from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
 
+from ... import cores
 from ...text import printable
 from .limits import Limits
+from .memory import Claim, MemoryBudget, default_budget
 from .metrics import Metrics
-from .reports import Answered, Asked, Entered, Left, Report, Verdict
+from .rate import Rate
+from .reports import Answered, Asked, Entered, Heartbeat, Left, Report, Verdict
+from .tokens import Grant, Tokens
 
 LONGEST_HOLD = 5.0
-"""Seconds that a query over the rate may wait for its turn. One that would wait longer is refused."""
+"""Seconds that a single input over the rate may wait for its turn. One that would wait longer is refused."""
+LONGEST_BATCH_HOLD = 1800.0
+"""The same for a batch, whose sender would sooner be slowed than stopped. A link waits twice as long."""
+LONGEST_MEMORY_WAIT = 600.0
 WARNINGS_A_MINUTE = 60
-MINUTE = 60 * 10**9
+DENIED = Verdict("the token is wrong, or has been revoked", denied=True)
 
 log = logging.getLogger("deadpan.service")
 
 
-class Rate:
-    """A token bucket for each key, kept as the time at which it will be full again.
+@dataclass
+class Entry:
+    """An admitted connection."""
 
-    Times are whole nanoseconds, so that rounding never holds back the last of a burst.
-    """
-
-    def __init__(self, per_minute: int, clock: Callable[[], int] = time.monotonic_ns) -> None:
-        self._interval, self._clock = MINUTE // per_minute, clock
-        self._full_at: OrderedDict[Hashable, int] = OrderedDict()
-
-    def reserve(self, key: Hashable, longest: float) -> float:
-        """Seconds until the key's next turn, which is taken unless that is over `longest`."""
-        now = self._clock()
-        while self._full_at and next(iter(self._full_at.values())) <= now:
-            self._full_at.popitem(last=False)
-        full_at = max(self._full_at.get(key, now), now) + self._interval
-        wait = max(0, full_at - now - MINUTE) / 1e9
-        if wait <= longest:
-            self._full_at[key] = full_at
-            self._full_at.move_to_end(key)
-        return wait
+    client: str
+    """The name under which its limits are kept."""
+    title: str
+    """Its name in the log."""
+    token_digest: str
+    grant: Grant | None
+    """What its token stands for, unless that is the server's own."""
+    has_batched: bool = False
+    waiting: asyncio.Task[Verdict] | None = None
+    claim: Claim | None = None
 
 
 class Ledger:
-    def __init__(self, limits: Limits) -> None:
-        self.limits, self.metrics = limits, Metrics()
-        self._queries, self._warnings = Rate(limits.queries_per_minute), Rate(WARNINGS_A_MINUTE)
-        self._clients: Counter[str] = Counter()
-        self._by_worker: dict[Hashable, Counter[str]] = {}
+    """Answers the workers' reports. `own_token` is the digest of the token in the server's address."""
 
-    def record(self, worker: Hashable, report: Report) -> Verdict:
+    def __init__(self, limits: Limits, own_token: str, tokens: Tokens) -> None:
+        self.limits, self._own_token, self._tokens = limits, own_token, tokens
+        self.memory = MemoryBudget(limits.memory_bytes or default_budget())
+        self.metrics = Metrics()
+        self.metrics.connections.set_function(lambda: len(self._entries))
+        self.metrics.waiting.set_function(lambda: len(self.memory.waiting))
+        self._rates: dict[int, Rate] = {}
+        self._warnings = Rate(WARNINGS_A_MINUTE)
+        self._entries: dict[tuple[Hashable, int], Entry] = {}
+        self._connections: Counter[str] = Counter()
+
+    async def record(self, worker: Hashable, report: Report) -> Verdict:
+        """Take a report into account, and return the verdict. Only that on a query may take time."""
         match report:
-            case Entered(client):
-                return self._enter(worker, client)
-            case Asked(client):
-                return self._ask(client)
-            case Answered(suite, seconds):
-                self.metrics.queries.labels(suite).inc()
-                self.metrics.query_seconds.labels(suite).observe(seconds)
+            case Entered():
+                return self._enter(worker, report)
+            case Asked() if entry := self._entries.get((worker, report.connection)):
+                entry.waiting = asyncio.current_task()
+                try:
+                    return await self._ask(worker, entry, report)
+                finally:
+                    entry.waiting = None
+            case Answered() if entry := self._entries.get((worker, report.connection)):
+                self.memory.observe(worker, report.resident)
+                self._end_query(entry)
+                self.metrics.count_query(report.suite, entry.grant, report.count, report.seconds)
             case Left():
                 self._leave(worker, report)
+            case Heartbeat():
+                self.memory.observe(worker, report.resident)
         return Verdict()
 
     def forget(self, worker: Hashable) -> None:
-        """Its connections ended with it."""
-        self._clients -= self._by_worker.pop(worker, Counter[str]())
-        self.metrics.connections.set(self._clients.total())
+        """Close the entries of a worker that has ended."""
+        for key in [key for key in self._entries if key[0] == worker]:
+            self._close(key)
+        self.memory.observe(worker, 0)
 
-    def _enter(self, worker: Hashable, client: str) -> Verdict:
-        limits = self.limits
-        if self._clients[client] >= limits.connections_per_client:
-            return Verdict(f"this client is at its limit of {limits.connections_per_client} connections")
-        if self._clients.total() >= limits.connections:
-            return Verdict(f"it is at its limit of {limits.connections} connections")
-        self._clients[client] += 1
-        self._by_worker.setdefault(worker, Counter())[client] += 1
-        self.metrics.connections.inc()
-        log.info("%s: admitted", client)
+    def _enter(self, worker: Hashable, entered: Entered) -> Verdict:
+        if entered.token_digest == self._own_token:
+            entry = Entry(entered.origin, entered.origin, entered.token_digest, None)
+        elif grant := self._tokens.find(entered.token_digest):
+            client = f"token {grant.name}"
+            entry = Entry(client, f"{client} from {entered.origin}", entered.token_digest, grant)
+        else:
+            return DENIED
+        if self._connections[entry.client] >= self.limits.connections_per_client:
+            return Verdict(f"this client is at its limit of {self.limits.connections_per_client} connections")
+        if len(self._entries) >= self.limits.connections:
+            return Verdict(f"it is at its limit of {self.limits.connections} connections")
+        self._entries[worker, entered.connection] = entry
+        self._connections[entry.client] += 1
+        log.info("%s: admitted", printable(entry.title))
         return Verdict()
 
-    def _ask(self, client: str) -> Verdict:
-        wait = self._queries.reserve(client, LONGEST_HOLD)
-        if wait > 0:
-            self.metrics.over_rate.inc()
-        if wait > LONGEST_HOLD:
-            rate = self.limits.queries_per_minute
-            return Verdict(f"over the limit of {rate:,} queries a minute; try again in {math.ceil(wait)} s")
-        return Verdict(wait=wait)
+    async def _ask(self, worker: Hashable, entry: Entry, asked: Asked) -> Verdict:
+        if self._is_revoked(entry):
+            return DENIED
+        # The last query of a long batch may hold a single input.
+        entry.has_batched = entry.has_batched or asked.count > 1
+        rate, longest = self._rate_of(entry), LONGEST_BATCH_HOLD if entry.has_batched else LONGEST_HOLD
+        if wait := rate.reserve(entry.client, longest, asked.count):
+            self.metrics.count_over_rate(entry.grant)
+            if wait > longest:
+                limit = f"{rate.per_minute:,} queries a minute"
+                return Verdict(f"over the limit of {limit}; try again in {math.ceil(wait)} s")
+            await asyncio.sleep(wait)
+            if self._is_revoked(entry):
+                return DENIED
+        entry.claim = self.memory.claim(entry.client, asked.memory)
+        try:
+            async with asyncio.timeout(LONGEST_MEMORY_WAIT):
+                await entry.claim.granted.wait()
+        except TimeoutError:
+            return Verdict(f"it had no memory for this query in {LONGEST_MEMORY_WAIT:g} s; try again later")
+        return Verdict(cores=self._share_of_cores(worker))
+
+    def _is_revoked(self, entry: Entry) -> bool:
+        return entry.grant is not None and self._tokens.find(entry.token_digest) is None
+
+    def _rate_of(self, entry: Entry) -> Rate:
+        own = entry.grant.queries_per_minute if entry.grant else None
+        per_minute = own or self.limits.queries_per_minute
+        if per_minute not in self._rates:
+            self._rates[per_minute] = Rate(per_minute)
+        return self._rates[per_minute]
+
+    def _share_of_cores(self, worker: Hashable) -> int:
+        """The workers with a query share the cores, so a query on a quiet server has them all."""
+        busy = {owner for (owner, _), entry in self._entries.items() if entry.claim}
+        return max(1, cores.available() // len(busy | {worker}))
+
+    def _end_query(self, entry: Entry) -> None:
+        if entry.claim:
+            self.memory.release(entry.claim)
+            entry.claim = None
+
+    def _close(self, key: tuple[Hashable, int]) -> Entry | None:
+        if entry := self._entries.pop(key, None):
+            self._connections -= Counter([entry.client])
+            self._end_query(entry)
+            if entry.waiting:
+                entry.waiting.cancel()
+        return entry
 
     def _leave(self, worker: Hashable, left: Left) -> None:
-        if left.admitted:
-            self._clients -= Counter([left.client])
-            self._by_worker[worker] -= Counter([left.client])
-            self.metrics.connections.dec()
-        self.metrics.closed.labels(left.outcome).inc()
-        self.metrics.sent.inc(left.bytes_sent)
-        self.metrics.received.inc(left.bytes_received)
-        line = printable(f"{left.client}: {left.outcome}{left.reason and ': '}{left.reason}")
+        entry = self._close((worker, left.connection))
+        self.metrics.count_closed(left, entry.grant if entry else None)
+        line = printable(
+            ": ".join(filter(None, [entry.title if entry else left.origin, left.outcome, left.reason]))
+        )
         if left.outcome in ("finished", "abandoned"):
-            log.log(logging.INFO if left.admitted else logging.DEBUG, "%s", line)
-        # A stranger must not be able to fill the disk.
-        elif not self._warnings.reserve(left.admitted, 0):
+            log.log(logging.INFO if entry else logging.DEBUG, "%s", line)
+        # Nobody must be able to fill the disk, nor to hide a cheat behind a flood of other failures.
+        elif not self._warnings.reserve((entry is not None, left.outcome == "cheated"), 0):
             log.warning("%s", line)

@@ -1,4 +1,4 @@
-"""What a server allows. A client is its certificate if it shows one, and otherwise its IP address."""
+"""What a server allows. A client is its named token, or else its certificate, or else its IP address."""
 
 from dataclasses import dataclass, fields
 
@@ -7,18 +7,23 @@ from ...errors import UsageError
 
 @dataclass(frozen=True)
 class Limits:
+    """The limits of `deadpan.serve`. They hold across all of its workers."""
+
     connections: int = 512
     connections_per_client: int = 256
     queries_per_minute: int = 3000
-    """For each client. A minute's worth may come at once."""
+    """The inputs that each client may ask about. A minute's worth may come at once."""
     handshake_seconds: float = 10
-    """From the first packet to the token."""
+    """The time from the first packet to the token."""
     idle_seconds: float = 300
-    """With no query, or with no sign of life during one."""
+    """The time allowed with no query, or with no sign of life during one."""
     drain_seconds: float = 25
-    """For queries under way to finish when the server stops."""
+    """The time for queries under way to finish when the server stops."""
+    memory_bytes: int | None = None
+    """The memory of all the server's processes. The default is half of the machine's or container's."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if not getattr(self, field.name) > 0:
+            value = getattr(self, field.name)
+            if value is not None and not value > 0:
                 raise UsageError(f"the limit on {field.name.replace('_', ' ')} must be above 0")

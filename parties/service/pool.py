@@ -5,10 +5,14 @@ import logging
 import socket
 from functools import partial
 
+import cloudpickle
+
 from ...errors import UsageError
+from ..server import Server
+from . import memory
 from .ledger import Ledger
 from .process import WorkerProcess
-from .reports import Available, Left, Report, Verdict
+from .reports import Heartbeat, Left, Report, Verdict
 from .worker import Settings, Worker
 
 RESTART_SECONDS = 1.0
@@ -18,61 +22,87 @@ log = logging.getLogger("deadpan.service")
 
 
 class InProcess:
-    def __init__(self, settings: Settings, ledger: Ledger) -> None:
-        async def report(report: Report) -> Verdict:
-            return ledger.record(self, report)
+    """One worker in the calling process, with the methods of a `Pool`."""
 
-        self._worker = Worker(settings, report)
+    def __init__(self, settings: Settings, server: Server, ledger: Ledger) -> None:
+        self._worker = Worker(settings, server, partial(ledger.record, self))
+        # What the application held before is not the server's.
+        ledger.memory.observe("application", -memory.resident())
+        ledger.memory.observe(self, memory.resident())
+        self.healthy = False
 
     async def start(self) -> None:
-        pass
+        self.healthy = True
 
     async def take(self, sock: socket.socket) -> None:
         self._worker.take(sock)
 
+    async def swap(self, server: Server) -> None:
+        self._worker.swap(server)
+
     async def drain(self) -> None:
+        self.healthy = False
         await self._worker.drain()
 
 
 class Pool:
-    """Keeps `size` processes alive, and gives each socket to the one with the fewest."""
+    """Keeps `size` worker processes alive, all with the same model."""
 
-    def __init__(self, settings: Settings, ledger: Ledger, size: int) -> None:
+    def __init__(self, settings: Settings, server: Server, ledger: Ledger, size: int) -> None:
         self._settings, self._ledger, self._size = settings, ledger, size
+        self._generation, self._pickled_model = 0, cloudpickle.dumps((0, server))
         self._workers: list[WorkerProcess] = []
-        self._keepers: list[asyncio.Task[None]] = []
+        self._supervisors: list[asyncio.Task[None]] = []
         self._changed, self._running = asyncio.Event(), False
 
+    @property
+    def healthy(self) -> bool:
+        """Whether a new connection would be served."""
+        return self._running and any(worker.responsive for worker in list(self._workers))
+
     async def start(self) -> None:
-        self._keepers = [asyncio.create_task(self._keep()) for _ in range(self._size)]
+        """Start the workers, and wait until all are ready."""
+        self._supervisors = [asyncio.create_task(self._supervise()) for _ in range(self._size)]
         while sum(worker.available for worker in self._workers) < self._size:
             await self._change()
-            for keeper in self._keepers:
-                if keeper.done():
-                    raise UsageError("a worker process could not start") from keeper.exception()
+            for supervisor in self._supervisors:
+                if supervisor.done():
+                    raise UsageError("a worker process could not start") from supervisor.exception()
         self._running = True
 
     async def take(self, sock: socket.socket) -> None:
+        """Give a socket to the responsive worker that has the fewest."""
         while not (available := [worker for worker in self._workers if worker.available]):
             await self._change()
-        min(available, key=lambda worker: worker.load).take(sock)
+        min(available, key=lambda worker: (not worker.responsive, worker.load)).take(sock)
+
+    async def swap(self, server: Server) -> None:
+        """Send every worker a new model, and wait until each has it or has been replaced."""
+        generation = self._generation = self._generation + 1
+        self._pickled_model = cloudpickle.dumps((generation, server))
+        for worker in self._workers:
+            worker.swap(self._pickled_model)
+        while any(worker.available and worker.generation < generation for worker in self._workers):
+            await self._change()
 
     async def drain(self) -> None:
+        """Let the workers finish their queries, and end those that take too long."""
         self._running = False
         for worker in self._workers:
             worker.drain()
         try:
-            await asyncio.wait(self._keepers, timeout=self._settings.limits.drain_seconds + EXIT_SECONDS)
+            await asyncio.wait(self._supervisors, timeout=self._settings.limits.drain_seconds + EXIT_SECONDS)
         finally:
-            for keeper in self._keepers:
-                keeper.cancel()
-            await asyncio.gather(*self._keepers, return_exceptions=True)
+            for supervisor in self._supervisors:
+                supervisor.cancel()
+            await asyncio.gather(*self._supervisors, return_exceptions=True)
 
-    async def _keep(self) -> None:
+    async def _supervise(self) -> None:
+        """Run one worker after another, until the pool stops."""
         while True:
-            pause = asyncio.get_running_loop().time() + RESTART_SECONDS
+            next_start = asyncio.get_running_loop().time() + RESTART_SECONDS
             try:
-                ending = await self._run(WorkerProcess(self._settings))
+                ending = await self._run(WorkerProcess(self._settings, self._pickled_model))
             except OSError as error:
                 ending = f"a worker could not start: {error.strerror}"
             finally:
@@ -81,26 +111,27 @@ class Pool:
                 return
             log.warning("%s; starting another", ending)
             self._ledger.metrics.restarts.inc()
-            await asyncio.sleep(pause - asyncio.get_running_loop().time())
+            await asyncio.sleep(next_start - asyncio.get_running_loop().time())
             if not self._running:
                 return
 
     async def _run(self, worker: WorkerProcess) -> str:
         self._workers.append(worker)
         try:
-            return (
-                f"worker {worker.pid} ended with status {await worker.attend(partial(self._record, worker))}"
-            )
+            status = await worker.attend(partial(self._record, worker))
+            return f"worker {worker.pid} ended with status {status}"
         finally:
             self._workers.remove(worker)
             self._ledger.forget(worker)
 
-    def _record(self, worker: WorkerProcess, report: Report) -> Verdict:
-        if isinstance(report, Available):
-            worker.available = report.now
+    async def _record(self, worker: WorkerProcess, report: Report) -> Verdict:
+        if isinstance(report, Heartbeat):
+            worker.available, worker.generation = report.available, report.generation
+            self._ledger.memory.observe(self, memory.resident())
             self._changed.set()
-        worker.load -= isinstance(report, Left)
-        return self._ledger.record(worker, report)
+        elif isinstance(report, Left):
+            worker.load -= 1
+        return await self._ledger.record(worker, report)
 
     async def _change(self) -> None:
         self._changed.clear()

@@ -1,4 +1,4 @@
-"""A server on the network: TLS 1.3 always, and only for clients that hold its token."""
+"""A server on the network: TLS 1.3 always, and only for clients that hold one of its tokens."""
 
 import asyncio
 import ipaddress
@@ -7,23 +7,26 @@ import os
 import socket
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import replace
+from tempfile import TemporaryDirectory
 
 import psutil
+from rich.filesize import decimal
 
-from ...errors import UsageError
+from ...errors import DeadpanError, UsageError
 from ...protocol.plan.plan import Plan
-from ...protocol.suite import SUITES, Suite
+from ...protocol.suite import Suite, find_suite
 from ...recognition.model import Model
 from ...storage import PathLike, read_bytes
 from ...transport.tls import explain
-from ..server import Server
+from ..server import DEFAULT_SUITES, Server
 from .address import Address, endpoint, parse_endpoint
 from .identity import MAX_PEM_BYTES, Identity
 from .ledger import Ledger
 from .limits import Limits
 from .origin import Network
 from .pool import InProcess, Pool
+from .tokens import Tokens, digest
 from .worker import Recorder, Settings
 
 LOOPBACK = "127.0.0.1"
@@ -32,37 +35,79 @@ BACKLOG = 1024
 log = logging.getLogger("deadpan.service")
 
 
-@dataclass(frozen=True)
 class Service:
-    address: str = field(repr=False)
-    """For `connect`. It holds the token, so it is a secret."""
-    host: str
-    port: int
-    metrics_url: str | None
+    """A running server, as `serve` gives it. `host` and `port` say where it listens."""
+
+    def __init__(
+        self,
+        address: Address,
+        place: tuple[str, int],
+        http_url: str | None,
+        suites: list[Suite],
+        pool: Pool | InProcess,
+        ledger: Ledger,
+        tokens: Tokens,
+    ) -> None:
+        self.host, self.port = place
+        self.metrics_url = f"{http_url}/metrics" if http_url else None
+        self.health_url = f"{http_url}/health" if http_url else None
+        self._address, self._suites, self._tokens = address, suites, tokens
+        self._pool, self._ledger, self._swapping = pool, ledger, asyncio.Lock()
+
+    @property
+    def address(self) -> str:
+        """What `connect` takes. It holds the token, so it is a secret."""
+        return self._address.reveal()
+
+    async def swap(self, model: Model | Plan | PathLike) -> None:
+        """Serve another model, or the one in a file, from the next query on.
+
+        Queries under way finish on the old model, and open clients move by themselves. If the new one
+        cannot be loaded or served, this raises `UsageError` and the old one stays.
+        """
+        async with self._swapping:
+            try:
+                server = await asyncio.to_thread(_server, model, self._suites, self._ledger.memory.size)
+            except UsageError:
+                self._ledger.metrics.swaps.labels("failed").inc()
+                raise
+            await self._pool.swap(server)
+            self._ledger.metrics.swaps.labels("done").inc()
+
+    def add_token(self, name: str, *, queries_per_minute: int | None = None) -> str:
+        """Make a named token with an allowance of its own, and return the address for its holder."""
+        return replace(self._address, token=self._tokens.add(name, queries_per_minute)).reveal()
+
+    def revoke_token(self, name: str) -> None:
+        """Refuse a named token from its next query on."""
+        self._tokens.revoke(name)
 
 
 @asynccontextmanager
 async def serve(
-    model: Model | Plan,
+    model: Model | Plan | PathLike,
     *,
     host: str = LOOPBACK,
     port: int = 0,
     advertise: str | None = None,
     identity: PathLike | None = None,
+    tokens: PathLike | None = None,
     cert: PathLike | None = None,
     key: PathLike | None = None,
     client_ca: PathLike | None = None,
-    suites: Iterable[Suite | str] = tuple(SUITES),
+    suites: Iterable[Suite | str] = DEFAULT_SUITES,
     limits: Limits | None = None,
     workers: int = 0,
     proxies: Iterable[str] = (),
     metrics: int | str | None = None,
     recorder: Recorder | None = None,
 ) -> AsyncIterator[Service]:
-    """Serves until the block ends, then lets queries under way finish.
+    """Serve a model, or the one in a file, until the block ends, then let the queries under way finish.
 
-    `workers` is a number of processes; with none, this one does the work. `recorder` is called for each
-    admitted connection, and gives a context manager that gives a sink. docs/serving.md has the rest.
+    It offers only `ot` unless `suites` names others, under which a client that cheats can copy the model.
+    `workers` is a number of processes; with none, this one does the work. `tokens` is a folder that keeps
+    named tokens. `recorder` is called for each admitted connection, and gives a context manager that gives
+    a sink. docs/serving.md has the rest.
     """
     if key and not cert:
         raise UsageError(f"the private key {key} needs its certificate")
@@ -75,31 +120,60 @@ async def serve(
     authority = None if client_ca is None else read_bytes(client_ca, MAX_PEM_BYTES)
     # A bad certificate is named here, and not by each worker as it starts.
     own.context(authority)
-    ledger = Ledger(limits or Limits())
-    settings = Settings(
-        Server(model, suites=suites), own, ledger.limits, authority, _networks(proxies), recorder
-    )
+    offered = [find_suite(suite) for suite in suites]
+
     async with AsyncExitStack() as stack:
+        named = Tokens(tokens or stack.enter_context(TemporaryDirectory(prefix="deadpan-tokens-")))
+        named.create()
+        ledger = Ledger(limits or Limits(), digest(own.token), named)
+        server = _server(model, offered, ledger.memory.size)
+        settings = Settings(own, ledger.limits, ledger.memory.size, authority, _networks(proxies), recorder)
+        pool = Pool(settings, server, ledger, workers) if workers else InProcess(settings, server, ledger)
+        del model, server  # so that a swap frees them
+
         listener = stack.enter_context(_listen(host, port))
         bound, port = listener.getsockname()[:2]
         if advertise:
             public = parse_endpoint(advertise, port)
         else:
             public = _own_address() if ipaddress.ip_address(bound).is_unspecified else host, port
-        url = None
+        http_url = None
         if metrics is not None:
-            place = f"{LOOPBACK}:{metrics}" if str(metrics).isdigit() else str(metrics)
-            url = stack.enter_context(ledger.metrics.published(*parse_endpoint(place, 0)))
-        pool = Pool(settings, ledger, workers) if workers else InProcess(settings, ledger)
+            place = parse_endpoint(f"{LOOPBACK}:{metrics}" if str(metrics).isdigit() else str(metrics), 0)
+            http_url = stack.enter_context(ledger.metrics.published(*place, lambda: pool.healthy))
+
         stack.push_async_callback(pool.drain)
         await pool.start()
+        if unsafe := [suite.name for suite in offered if not suite.resists_cheating]:
+            log.warning(
+                "a client that cheats can copy the model under %s; offer that only to clients you trust",
+                ", ".join(unsafe),
+            )
         accepting = asyncio.create_task(_accept(listener, pool))
         try:
-            yield Service(Address(*public, own.token, own.fingerprint).reveal(), bound, port, url)
+            address = Address(*public, own.token, own.fingerprint)
+            yield Service(address, (bound, port), http_url, offered, pool, ledger, named)
         finally:
             accepting.cancel()
             await asyncio.wait([accepting])
             listener.close()
+
+
+def _server(model: Model | Plan | PathLike, suites: list[Suite], memory_bytes: int) -> Server:
+    """Return a server for the model, unless no client could query it under any of the suites."""
+    server = Server(model if isinstance(model, Model | Plan) else Model.load(model), suites=suites)
+    spec, reasons = server.plan.spec, []
+    for suite in suites:
+        try:
+            suite.check(spec)
+            suite.check_workload(spec)
+        except DeadpanError as error:
+            reasons.append(str(error))
+            continue
+        if (need := suite.estimate(spec).memory) <= memory_bytes:
+            return server
+        reasons.append(f"a query needs {decimal(need)}, and the memory budget is {decimal(memory_bytes)}")
+    raise UsageError(f"cannot serve this model: {reasons[0]}")
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -131,7 +205,7 @@ async def _accept(listener: socket.socket, pool: Pool | InProcess) -> None:
 
 
 def _own_address() -> str:
-    """The first IPv4 address that another machine might reach."""
+    """Return the first IPv4 address that another machine might reach."""
     up = [name for name, state in psutil.net_if_stats().items() if state.isup]
     for name, entries in psutil.net_if_addrs().items():
         for entry in entries:

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from ...protocol.crypto.threads import release_the_lock
-from ...transport.host import Chores, Host
+from ...transport.host import Host, IdleWork
 
 T = TypeVar("T")
 
 TURN_SECONDS = 0.02
 CROWD = 16
-"""With more connections than this there is little idle time to use, and stocks would only fill memory."""
+"""With more connections than this there is little idle time to use, and pools would only fill memory."""
 
 
 class Processor:
@@ -60,8 +60,8 @@ class SharedHost(Host):
                 turn.callback(asyncio.get_running_loop().call_later(TURN_SECONDS, turn.close).cancel)
             return await super().compute(work, brief=brief)
 
-    async def wait(self, event: Coroutine[Any, Any, T], chores: Chores) -> T:
-        return await (event if self._crowded else super().wait(event, chores))
+    async def wait(self, event: Coroutine[Any, Any, T], idle_work: IdleWork) -> T:
+        return await (event if self._crowded else super().wait(event, idle_work))
 
     @property
     def _crowded(self) -> bool:

@@ -1,21 +1,43 @@
+import threading
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 from service_tools import PLAN
 
 import deadpan
+from deadpan.protocol.garbled.ot_extension import OtExtension
+from deadpan.protocol.suite import SUITES
 from deadpan.transport import tcp
 
 
 @pytest.fixture
 async def service():
-    async with deadpan.serve(PLAN) as service:
+    async with deadpan.serve(PLAN, suites=["ot", "hybrid", "paillier"]) as service:
         yield service
 
 
 @pytest.fixture
-def quick_pulse(monkeypatch):
-    monkeypatch.setattr(tcp, "PULSE_SECONDS", 0.05)
+def slow():
+    """A suite whose server waits after the first frame of a query until it is released."""
+
+    class Slow(OtExtension):
+        begun, release = threading.Event(), threading.Event()
+
+        def receive(self, *arguments):
+            if self.serving and "setup" not in self.party.path:
+                self.begun.set()
+                self.release.wait(60)
+            return super().receive(*arguments)
+
+    suite = replace(SUITES["ot"], name="slow", substitutes={OtExtension: Slow})
+    yield SimpleNamespace(suite=suite, begun=Slow.begun, release=Slow.release)
+    Slow.release.set()
+
+
+@pytest.fixture
+def quick_heartbeat(monkeypatch):
+    monkeypatch.setattr(tcp, "HEARTBEAT_SECONDS", 0.05)
 
 
 @pytest.fixture(scope="session")

@@ -39,11 +39,10 @@ with atheris.instrument_imports(include=["deadpan"]) if __name__ == "__main__" e
     from deadpan.parties.service import admission
     from deadpan.parties.service.address import Address
     from deadpan.parties.service.identity import Identity
-    from deadpan.parties.workload import workload
     from deadpan.protocol.conversation import Welcome
     from deadpan.protocol.core.messages import Message, Refusal, decode, encode
     from deadpan.protocol.crypto.entropy import Seeded
-    from deadpan.protocol.suite import SUITES
+    from deadpan.protocol.suite import refusals
     from deadpan.recognition.card import Card
     from deadpan.transport import tcp
 
@@ -89,8 +88,7 @@ def message(data):
 def welcome(data):
     """With all that a client does to it before it agrees to go on."""
     received = decode(data, Welcome)
-    for suite in SUITES.values():
-        workload(received.spec, suite)
+    refusals(received.spec)
     with suppress(ValueError):
         storage.unpack(received.card, Card).check(received.spec)
 
@@ -169,7 +167,7 @@ def seeds():
     private = keys.paillier.private
     numbers = (int_to_base64(x).encode() for x in (private.p, private.q, private.p * private.q))
     return {
-        "frames": [b"\x00\x00\x00\x02ab" + tcp.PULSE + b"\x00\x00\x00\x01c" + tcp.GOODBYE],
+        "frames": [b"\x00\x00\x00\x02ab" + tcp.HEARTBEAT + b"\x00\x00\x00\x01c" + tcp.GOODBYE],
         "message": [*sent.values(), encode(Refusal("no")), encode(admission.Token(bytes(16)))],
         "welcome": [encode(Welcome(1, "ot", 3072, m.plan.spec, storage.pack(m.card))) for m in models],
         "address": [Address(host, 1, bytes(16), "f" * 64).reveal().encode() for host in ("localhost", "::1")],

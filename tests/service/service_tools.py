@@ -3,6 +3,8 @@
 import asyncio
 import socket
 import sys
+import urllib.error
+import urllib.request
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
@@ -12,15 +14,33 @@ import psutil
 from deadpan import connect
 from deadpan.parties.service import admission
 from deadpan.parties.service.address import Address
-from deadpan.protocol.plan.maps import Euclidean
-from deadpan.protocol.plan.plan import Plan
-from deadpan.protocol.plan.spec import Vote
+from deadpan.protocol import Euclidean, Plan, Vote
 from deadpan.transport import tls
 from deadpan.transport.tcp import TcpLink
 
 GALLERY = np.array([[0, 0], [15, 0], [0, 15]])
 PLAN = Plan(16, Euclidean(GALLERY), Vote(3), tags=np.arange(3))
 DEADPAN = sys.executable, "-m", "deadpan"
+
+
+def shifted(by):
+    """A plan of PLAN's shape whose answers are `by` classes further on."""
+    return Plan(16, Euclidean(GALLERY), Vote(3), tags=(np.arange(3) + by) % 3)
+
+
+def fetch(url):
+    """The status and lines of a page from one of the test's own servers."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        page = direct.open(url)
+    except urllib.error.HTTPError as error:
+        page = error
+    with page:
+        return page.status, set(page.read().decode().splitlines())
+
+
+async def shows(service, *lines):
+    await until(lambda: set(lines) <= fetch(service.metrics_url)[1], 10)
 
 
 def changed(address, **parts):

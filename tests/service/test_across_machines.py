@@ -13,7 +13,7 @@ from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
 
 import pytest
-from service_tools import DEADPAN, free_port, is_listening, running, serving, until
+from service_tools import DEADPAN, fetch, free_port, is_listening, running, serving, until
 
 import deadpan
 from deadpan.executors import executor
@@ -84,7 +84,10 @@ def namespaces():
 @pytest.mark.parametrize("suite", ["paillier", "hybrid", "ot"])
 async def test_a_query_between_two_hosts_survives_a_cut_link(namespaces, trained, suite):
     server, client = (("ip", "netns", "exec", name) for name in namespaces)
-    async with serving(trained.path, "--host=0.0.0.0", "--workers=1", prefix=server) as (_, address):
+    async with serving(trained.path, "--host=0.0.0.0", "--workers=1", f"--suite={suite}", prefix=server) as (
+        _,
+        address,
+    ):
         assert Address.parse(address).host == "192.0.2.1"
         script = sys.executable, "-c", CUT_AND_RESTORED, suite, trained.picture, namespaces[0]
         async with running(
@@ -116,8 +119,13 @@ async def test_behind_haproxy_every_query_is_answered_when_a_replica_is_killed(t
                         victim.kill()
 
     async with AsyncExitStack() as stack:
-        ports = free_port(), free_port()
-        starting = (stack.enter_async_context(serving(trained.path, *options, f"--port={p}")) for p in ports)
+        ports, health_ports = (free_port(), free_port()), [free_port(), free_port()]
+        starting = (
+            stack.enter_async_context(
+                serving(trained.path, *options, f"--port={port}", f"--metrics={health}")
+            )
+            for port, health in zip(ports, health_ports, strict=True)
+        )
         (victim, address), (_, same) = await asyncio.gather(*starting)
         assert address == same
 
@@ -126,11 +134,17 @@ async def test_behind_haproxy_every_query_is_answered_when_a_replica_is_killed(t
         config = re.sub(
             r"(?m)^( +(?:bind|server \w+) )\S+", lambda m: f"{m[1]}127.0.0.1:{next(places)}", config
         )
+        checked = iter(health_ports)
+        config = re.sub("port 9100", lambda _: f"port {next(checked)}", config)
         assert next(places, None) is None and set(re.findall(r"\d+(?:\.\d+){3}", config)) == {"127.0.0.1"}
         (tmp_path / "haproxy.cfg").write_text(config)
         await stack.enter_async_context(running("haproxy", "-f", tmp_path / "haproxy.cfg"))
         await until(lambda: is_listening(front))
         await asyncio.wait_for(asyncio.gather(*map(load, range(8))), 120)
+        _, metrics = fetch(f"http://127.0.0.1:{health_ports[1]}/metrics")
+    # The only connection that never showed a token is that of `is_listening`.
+    abandoned = [line for line in metrics if line.startswith('deadpan_connections_closed_total{outcome="aba')]
+    assert sum(float(line.split()[-1]) for line in abandoned) <= 1
     assert answered == [True] * 240 and victim.returncode == -9
     assert sum(isinstance(event, Started) for event in events) > 44, "the kill broke no connection"
 

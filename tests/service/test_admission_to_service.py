@@ -106,7 +106,7 @@ async def test_a_bad_frame_is_refused_while_an_honest_client_is_served(admit, da
         await until(lambda: link.ended)
 
 
-async def test_a_dribbled_frame_is_dropped_while_an_honest_client_is_served(quick_pulse, caplog):
+async def test_a_dribbled_frame_is_dropped_while_an_honest_client_is_served(quick_heartbeat, caplog):
     async with serve(PLAN, limits=Limits(idle_seconds=1)) as service:
         async with raw_link(service.address, admit=True) as link:
             link.transport.write((900).to_bytes(4))

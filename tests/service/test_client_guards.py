@@ -1,36 +1,26 @@
 import asyncio
 from contextlib import nullcontext
+from dataclasses import replace
 
-import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from service_tools import PLAN, answers_rightly, is_served
+from service_tools import PLAN, answers_rightly, is_served, shifted
 
 from deadpan import (
     Client,
-    Costs,
     LinkError,
     LoopbackNetwork,
-    MemoryNetwork,
     PeerError,
     Sent,
+    Server,
+    Suite,
     UsageError,
     connect,
     local,
     serve,
 )
-from deadpan.parties.workload import check_workload, workload
+from deadpan.parties.service.address import Address
 from deadpan.protocol.conversation import VERSION, Welcome
 from deadpan.protocol.core.messages import encode
-from deadpan.protocol.plan.maps import Euclidean
-from deadpan.protocol.plan.plan import Plan
-from deadpan.protocol.plan.spec import Code, Spec, Stage, TableShape, Values, Vote, WeightedMean
-from deadpan.protocol.selection.top_k import network
-from deadpan.protocol.suite import SUITES
-from deadpan.strategies import KINDS, inputs, plans
-
-PIXELS, MILLION = Code(8100, 256), 1 << 20
 
 
 async def greeted_with(welcome, **options):
@@ -60,57 +50,64 @@ async def test_a_toy_key_is_refused_before_dialling(service):
         connect(service.address, key_bits=512)
 
 
-@pytest.mark.parametrize(
-    ("suite", "spec"),
-    [
-        ("ot", Spec(Code(1 << 19, 256), Stage(1 << 16, 40), Vote(2))),
-        ("ot", Spec(PIXELS, Stage(MILLION, 8), Vote(2, 128), Stage(1, 8))),
-        ("ot", Spec(Code(2, 2), Stage(MILLION, 60), WeightedMean(1, 16, 16))),
-        ("ot", Spec(Code(2, 2), Stage(2, 8), WeightedMean(1, 1, 1), Stage(1 << 16, 60), True)),
-        (
-            "hybrid",
-            Spec(Code(2, 2), Stage(1 << 16, 8), Values(), table=TableShape(0, 12, 60, Stage(MILLION, 8))),
-        ),
-        ("paillier", Spec(Code(2, 2), Stage(1 << 18, 60), Vote(2))),
-        ("paillier", Spec(Code(1 << 22, 2), Stage(2, 24), Vote(2))),
-    ],
-)
-async def test_a_spec_that_asks_too_much_is_refused_at_the_handshake(suite, spec):
+async def test_the_client_applies_its_limits_to_a_servers_spec_before_set_up(monkeypatch):
+    def refuse(suite, spec):
+        raise PeerError("more than a client allows")
+
+    monkeypatch.setattr(Suite, "check_workload", refuse)
     with pytest.raises(PeerError, match="a client allows"):
-        await greeted_with(Welcome(VERSION, suite, 3072, spec, b""), suite=suite)
+        await greeted_with(Welcome(VERSION, "ot", 3072, PLAN.spec, b""))
+
+
+async def test_seeded_keys_are_refused_before_dialling(service, full_keys):
+    with pytest.raises(UsageError, match="seeded"):
+        connect(service.address, keys=replace(full_keys, seeded=True))
 
 
 @pytest.mark.parametrize(
-    ("suites", "spec"),
+    ("offered", "keyed", "taken"),
     [
-        (SUITES, Spec(PIXELS, Stage(100_000, 60), Vote(7), Stage(6, 32), True)),
-        (["ot", "hybrid"], Spec(PIXELS, Stage(100_000, 60), Vote(7, 15), Stage(50, 32), True)),
-        (["ot", "hybrid"], Spec(Code(1360, 16, True), Stage(100_000, 16), Vote(7, 5))),
-        (["ot", "hybrid"], Spec(Code(1360, 16, True), Stage(100_000, 16), WeightedMean(25, 4, 12))),
-        (SUITES, Spec(Code(3776, 256, True), Stage(1000, 20), Vote(7, 5))),
+        (["paillier", "ot"], False, "ot"),
+        (["paillier", "hybrid"], False, "hybrid"),
+        (["ot", "hybrid", "paillier"], True, "paillier"),
+        (["ot"], True, "ot"),
     ],
 )
-def test_large_honest_models_pass(suites, spec):
-    for suite in suites:
-        check_workload(spec, SUITES[suite])
+async def test_a_client_with_no_suite_named_takes_the_best_on_offer(offered, keyed, taken, full_keys):
+    events = []
+    async with (
+        serve(PLAN, suites=offered) as service,
+        connect(service.address, keys=full_keys if keyed else None, sinks=[events.append]) as client,
+    ):
+        assert client.suite.name == taken
+    assert [e.kind for e in events if isinstance(e, Sent) and e.state == "handshake"] == ["Hello"]
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=3)
-@given(data=st.data())
-async def test_the_estimate_is_never_below_the_real_work(kind, data):
-    plan, costs = data.draw(plans(kind)), Costs()
-    async with local(plan, suite="ot", network=MemoryNetwork(inline=True), sinks=[costs]) as client:
-        await client.ask(data.draw(inputs(plan)))
-    estimate, done = workload(plan.spec, SUITES["ot"]), costs.total("client")
-    assert 0 < done.operations["ot"] <= estimate.wires and done.operations["and-gate"] <= estimate.gates
+async def test_a_server_offers_only_ot_and_warns_when_told_to_offer_more(caplog):
+    assert list(Server(PLAN).suites) == ["ot"]
+    async with serve(PLAN) as service:
+        assert not caplog.text
+        with pytest.raises(PeerError, match=r"'paillier' is not served; choose from ot$"):
+            await is_served(service.address, suite="paillier")
+    async with serve(PLAN, suites=["ot", "paillier"]):
+        assert "can copy the model under paillier" in caplog.text
 
 
-@pytest.mark.parametrize("k", [1, 2, 3, 5, 16, 17, 100, 128])
-def test_the_estimate_of_comparisons_is_close(k):
-    spec = Spec(Code(2, 2), Stage(3000, 8), WeightedMean(k, 1, 1))
-    real = sum(layer.shape[1] for layer in network(3000, k)[0])
-    assert real <= workload(spec, SUITES["ot"]).comparisons <= 2 * real
+@pytest.mark.parametrize(("options", "suite"), [({}, "ot"), ({"key_bits": 512}, "paillier")])
+def test_the_local_default_is_ot_unless_there_is_a_key(options, suite):
+    with local(PLAN, **options) as client:
+        assert (client.suite.name, client.ask([15, 0]).answer) == (suite, (1,))
+
+
+async def test_a_port_that_takes_the_connection_and_stays_silent_is_tried_again():
+    writers = []
+    async with await asyncio.start_server(lambda _, writer: writers.append(writer), "127.0.0.1", 0) as frozen:
+        address = Address("127.0.0.1", frozen.sockets[0].getsockname()[1], bytes(16), "f" * 64).reveal()
+        with pytest.raises(LinkError, match="did not answer"):
+            await is_served(address, timeout=0.3, retries=1)
+        for writer in writers:
+            writer.close()
+    assert len(writers) == 2
 
 
 def cutter(times):
@@ -118,7 +115,7 @@ def cutter(times):
     remaining = [times]
 
     def sink(event):
-        if isinstance(event, Sent) and event.subprotocol.startswith("argmin") and remaining[0]:
+        if isinstance(event, Sent) and event.state not in ("handshake", "setup") and remaining[0]:
             remaining[0] -= 1
             raise LinkError("cut")
 
@@ -128,7 +125,7 @@ def cutter(times):
 @pytest.mark.parametrize("suite", ["ot", "paillier"])
 async def test_a_retry_shares_no_message_with_the_failed_try(suite, full_keys):
     events = []
-    async with serve(PLAN, recorder=cutter(1)) as service:
+    async with serve(PLAN, suites=[suite], recorder=cutter(1)) as service:
         await is_served(service.address, suite=suite, keys=full_keys, retries=1, sinks=[events.append])
     sent = [
         e for e in events if isinstance(e, Sent) and e.subprotocol.split("/")[0] not in ("handshake", "setup")
@@ -147,16 +144,11 @@ async def test_retries_run_out_and_the_next_query_starts_clean():
         await answers_rightly(client)
 
 
-async def test_a_client_outlives_a_restart_but_not_a_change_of_model(tmp_path):
-    other = Plan(16, Euclidean(np.eye(2, dtype=int)), Vote(2), tags=np.arange(2))
+async def test_a_client_outlives_a_restart_even_with_another_model(tmp_path):
     async with serve(PLAN, identity=tmp_path / "identity") as service:
-        client = await connect(service.address, suite="ot").__aenter__()
-    again = {"identity": tmp_path / "identity", "port": service.port}
-    asking = asyncio.create_task(answers_rightly(client))
+        client = await connect(service.address).__aenter__()
+    asking = asyncio.create_task(client.ask([0, 0]))
     await asyncio.sleep(0.1)
-    async with serve(PLAN, **again):
-        await asking
-    async with serve(other, **again):
-        with pytest.raises(PeerError, match="another model"):
-            await answers_rightly(client)
+    async with serve(shifted(1), identity=tmp_path / "identity", port=service.port):
+        assert (await asking).answer == (1,)
     await client.close()

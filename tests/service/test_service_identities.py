@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from service_tools import PLAN, changed, is_served
 
-from deadpan import Limits, LinkError, PeerError, UsageError, serve
+from deadpan import AccessDenied, Limits, PeerError, UsageError, serve
 from deadpan.parties.service.address import Address
 from deadpan.parties.service.identity import Identity
 
@@ -86,17 +86,18 @@ async def test_a_users_certificate_is_pinned_or_checked_by_name(issue):
                 await is_served(address, ca=authority)
 
 
-async def test_client_certificates_are_required_and_each_has_its_own_allowance(issue):
+async def test_client_certificates_are_required_and_each_has_its_own_allowance(issue, caplog):
     ca, _ = issue("ca")["cert"], issue("other")
     first, second = issue("first", "ca"), issue("second", "ca")
     async with serve(PLAN, client_ca=ca, limits=Limits(queries_per_minute=1)) as service:
         with pytest.raises(PeerError, match="client certificate is required"):
             await is_served(service.address)
         for bad in (issue("stranger", "other"), issue("expired", "ca", days=-1)):
-            with pytest.raises(LinkError, match="may not trust"):
-                await is_served(service.address, **bad)
-        with pytest.raises(PeerError, match="token is wrong"):
+            with pytest.raises(AccessDenied, match="may not trust"):
+                await is_served(service.address, retries=4, **bad)
+        with pytest.raises(AccessDenied, match="token is wrong"):
             await is_served(changed(service.address, token=bytes(16)), **first)
+        assert caplog.text.count("certificate is not trusted") == 2
         await is_served(service.address, **first)
         await is_served(service.address, **second)
         with pytest.raises(PeerError, match="a minute"):

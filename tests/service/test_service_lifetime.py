@@ -3,7 +3,6 @@ import json
 import os
 import signal
 import socket
-import threading
 
 import psutil
 import pytest
@@ -21,55 +20,36 @@ from service_tools import (
     workers_of,
 )
 
-from deadpan import Limits, LinkError, PeerError, Suite, Transcript, connect, serve
+from deadpan import Limits, LinkError, PeerError, Received, Transcript, connect, serve
 from deadpan.cli import main
 from deadpan.parties.service import process
 from deadpan.parties.service.address import Address
-from deadpan.protocol.garbled.garbled_engine import GarbledEngine
-from deadpan.protocol.garbled.ot_engine import OtEngine
 from deadpan.transport import tcp
 
 
-@pytest.fixture
-def slow():
-    """A suite whose server waits in the middle of a query until it is released."""
-
-    class Slow(OtEngine):
-        begun, release = threading.Event(), threading.Event()
-
-        def scores(self, *arguments, **options):
-            if self.serving:
-                self.begun.set()
-                self.release.wait(60)
-            return super().scores(*arguments, **options)
-
-    yield Suite("slow", Slow, GarbledEngine)
-    Slow.release.set()
-
-
-async def test_a_step_far_longer_than_either_timeout_is_waited_for_and_delays_nobody(slow, quick_pulse):
-    async with serve(PLAN, suites=[slow, "ot"], limits=Limits(idle_seconds=1)) as service:
-        asking = asyncio.create_task(is_served(service.address, suite=slow, timeout=1))
-        await until(slow.affine.begun.is_set)
+async def test_a_step_far_longer_than_either_timeout_is_waited_for_and_delays_nobody(slow, quick_heartbeat):
+    async with serve(PLAN, suites=[slow.suite, "ot"], limits=Limits(idle_seconds=1)) as service:
+        asking = asyncio.create_task(is_served(service.address, suite=slow.suite, timeout=1))
+        await until(slow.begun.is_set)
         await asyncio.gather(is_served(service.address), asyncio.sleep(2))
-        slow.affine.release.set()
+        slow.release.set()
         await asking
 
 
 async def test_stopping_lets_a_query_finish_and_drops_the_idle_and_strangers(slow):
     async def finish_once_closed():
         await until(lambda: not is_listening(service.port))
-        slow.affine.release.set()
+        slow.release.set()
         await asking
 
     async with (
         asyncio.timeout(30),
-        serve(PLAN, suites=[slow, "ot"], limits=Limits(drain_seconds=99)) as service,
+        serve(PLAN, suites=[slow.suite, "ot"], limits=Limits(drain_seconds=99)) as service,
     ):
         idle = await connect(service.address, suite="ot", retries=0).__aenter__()
         stranger = await asyncio.open_connection("127.0.0.1", service.port)
-        asking = asyncio.create_task(is_served(service.address, suite=slow))
-        await until(slow.affine.begun.is_set)
+        asking = asyncio.create_task(is_served(service.address, suite=slow.suite))
+        await until(slow.begun.is_set)
         finishing = asyncio.create_task(finish_once_closed())
     await finishing
     assert await stranger[0].read() == b""
@@ -79,11 +59,14 @@ async def test_stopping_lets_a_query_finish_and_drops_the_idle_and_strangers(slo
 
 
 async def test_stopping_ends_at_its_deadline_whatever_the_clients_do(slow):
-    async with asyncio.timeout(30), serve(PLAN, suites=[slow], limits=Limits(drain_seconds=0.2)) as service:
+    async with (
+        asyncio.timeout(30),
+        serve(PLAN, suites=[slow.suite], limits=Limits(drain_seconds=0.2)) as service,
+    ):
         silent = raw_link(service.address, admit=True)
         await silent.__aenter__()
-        asking = asyncio.create_task(is_served(service.address, suite=slow))
-        await until(slow.affine.begun.is_set)
+        asking = asyncio.create_task(is_served(service.address, suite=slow.suite))
+        await until(slow.begun.is_set)
     with pytest.raises(LinkError):
         await asking
     await silent.__aexit__(None, None, None)
@@ -121,7 +104,7 @@ async def test_a_worker_that_hangs_is_replaced(monkeypatch):
     monkeypatch.setattr(process.TcpLink, "over", noted)
     others = set(workers_of(os.getpid()))
     async with serve(PLAN, workers=1) as service:
-        links[0].timeout = 2 * tcp.PULSE_SECONDS
+        links[0].timeout = 2 * tcp.HEARTBEAT_SECONDS
         await is_served(service.address)
         (worker,) = set(workers_of(os.getpid())) - others
         worker.suspend()
@@ -137,7 +120,12 @@ async def test_the_command_serves_records_and_drains_on_sigterm(trained, tmp_pat
         assert json.loads(done.stdout)["label"] == trained.label
 
         def terminate_mid_query(event):
-            if getattr(event, "kind", "") == "Corrections" and not signalled:
+            if (
+                isinstance(event, Received)
+                and event.kind != "Welcome"
+                and event.state != "setup"
+                and not signalled
+            ):
                 signalled.append(server.terminate())
 
         signalled = []
@@ -169,6 +157,8 @@ async def test_no_process_outlives_a_killed_server(trained):
         ("--port=70000", "not a port"),
         ("--suite=plain", "not a private suite"),
         ("--queries-per-minute=0", "queries per minute"),
+        ("--memory=lots", "such as 500MB"),
+        ("--tokens={model}", "cannot make the folder"),
         ("--proxy=somewhere", "IP address"),
         ("--advertise=a b", "HOST:PORT"),
         ("--identity={model}", "not a deadpan identity"),

@@ -1,20 +1,24 @@
 import asyncio
 import ipaddress
 import threading
-import urllib.request
 from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from service_tools import PLAN, answers_rightly, changed, is_served, raw_link, until
+from service_tools import PLAN, answers_rightly, changed, is_served, raw_link, shows, until
 
-from deadpan import Limits, LinkError, PeerError, UsageError, connect, serve
+from deadpan import Limits, LinkError, PeerError, UsageError, connect, cores, serve
 from deadpan.parties.events import Started
 from deadpan.parties.service import ledger, origin
-from deadpan.parties.service.ledger import Ledger, Rate
+from deadpan.parties.service.ledger import Ledger
+from deadpan.parties.service.rate import Rate
 from deadpan.parties.service.reports import Asked, Entered, Left
 from deadpan.parties.service.sharing import Processor, SharedHost
+from deadpan.parties.service.tokens import Tokens
+from deadpan.protocol.paillier.key_exchange import PaillierKeys, PaillierPublicKey
+from deadpan.protocol.suite import SUITES
 
 
 @given(st.integers(1, 20), st.lists(st.sampled_from([0, 0, 0, 0.5, 3, 100]), max_size=120))
@@ -47,23 +51,36 @@ def test_the_default_never_refuses_one_user_who_waits_as_told():
         now += wait + 0.002
 
 
-def test_a_dead_workers_connections_are_freed_but_its_queries_still_count():
-    account = Ledger(Limits(connections=1, queries_per_minute=1))
-    assert (
-        not account.record("first", Entered("a")).refusal and not account.record("first", Asked("a")).refusal
-    )
-    assert account.record("second", Entered("a")).refusal
+def new_ledger(**limits):
+    return Ledger(Limits(**limits), "own", Tokens("nowhere"))
+
+
+async def test_a_dead_workers_connections_and_memory_are_freed_but_its_queries_still_count():
+    account = new_ledger(connections=1, queries_per_minute=1)
+    assert not (await account.record("first", Entered(0, "a", "own"))).refusal
+    assert not (await account.record("first", Asked(0, memory=100))).refusal
+    assert (await account.record("second", Entered(0, "a", "own"))).refusal
     account.forget("first")
-    assert not account.record("second", Entered("a")).refusal
-    assert account.record("second", Asked("a")).refusal
+    assert account.memory.reserved == 0
+    assert not (await account.record("second", Entered(0, "a", "own"))).refusal
+    assert (await account.record("second", Asked(0))).refusal
 
 
-def test_strangers_cannot_fill_the_log_or_write_escapes_to_it(caplog):
-    account = Ledger(Limits())
+async def test_the_workers_with_a_query_share_the_cores(monkeypatch):
+    monkeypatch.setattr(cores, "available", lambda: 6)
+    account, shares = new_ledger(), []
+    for worker in "abc":
+        await account.record(worker, Entered(0, "client", "own"))
+        shares.append((await account.record(worker, Asked(0))).cores)
+    assert shares == [6, 3, 2]
+
+
+async def test_strangers_cannot_fill_the_log_or_write_escapes_to_it(caplog):
+    account = new_ledger()
     for _ in range(1000):
-        account.record("worker", Left("a", False, "refused", "\x1b[2J\nforged"))
-    account.record("worker", Entered("b"))
-    account.record("worker", Left("b", True, "failed", "still heard"))
+        await account.record("worker", Left(0, "a", "refused", "\x1b[2J\nforged"))
+    await account.record("worker", Entered(1, "b", "own"))
+    await account.record("worker", Left(1, "b", "failed", "still heard"))
     assert len(caplog.records) < 100 and "still heard" in caplog.text
     assert all(record.getMessage().isprintable() for record in caplog.records)
 
@@ -179,18 +196,31 @@ async def test_metrics_count_queries_and_refusals(service):
         with pytest.raises(PeerError):
             await is_served(changed(service.address, token=bytes(16)))
         assert service.metrics_url.startswith("http://127.0.0.1:")
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-        def lines():
-            with direct.open(service.metrics_url) as page:
-                return set(page.read().decode().splitlines())
-
-        expected = {
+        await shows(
+            service,
             'deadpan_queries_total{suite="ot"} 1.0',
             'deadpan_connections_closed_total{outcome="refused"} 1.0',
             "deadpan_connections 0.0",
-        }
-        await until(lambda: expected <= lines())
+        )
+
+
+async def test_a_cheat_loses_its_connection_is_counted_and_disturbs_nobody(caplog, full_keys):
+    class Even(PaillierKeys):
+        def send(self, message):
+            return super().send(PaillierPublicKey(message.n[:-1] + b"\0", b""))
+
+    cheat = replace(SUITES["paillier"], substitutes={PaillierKeys: Even})
+    async with (
+        serve(PLAN, suites=["ot", "paillier"], metrics=0) as service,
+        connect(service.address) as honest,
+    ):
+        with pytest.raises(PeerError):
+            await is_served(service.address, suite=cheat, keys=full_keys)
+        await shows(
+            service, 'deadpan_connections_closed_total{outcome="cheated"} 1.0', "deadpan_connections 1.0"
+        )
+        await answers_rightly(honest)
+    assert "cheated: the client's modulus has a small factor" in caplog.text
 
 
 @pytest.mark.parametrize("value", [0, -1, float("nan")])

@@ -20,7 +20,7 @@ async def ends():
 
 
 @pytest.fixture
-async def pair(quick_pulse):
+async def pair(quick_heartbeat):
     links = await LoopbackNetwork().connect("a", "b")
     yield links
     for link in links:
@@ -62,7 +62,7 @@ async def test_a_dribbled_frame_times_out_although_bytes_keep_coming(ends):
 
 async def test_a_flood_of_pulses_ends_the_link(ends):
     link, far = ends
-    far.sendall(tcp.PULSE * 1000 + b"\x00\x00\x00\x01x")
+    far.sendall(tcp.HEARTBEAT * 1000 + b"\x00\x00\x00\x01x")
     with pytest.raises(LinkClosed):
         await link.receive(1000)
 
