@@ -1,178 +1,212 @@
+"""`deadpan classify`: answers for pictures, videos and tables, from a model here or a server elsewhere."""
+
 import json
 import os
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import DeadpanError, UsageError
-from .connection_options import connection_options
+from ..errors import UsageError
+from .connection_options import CONNECTION_FLAGS, connection_options
 from .destinations import check_destination
+from .help import GroupedCommand
 from .output import say, warn
+from .suite_option import SuiteChoice
 
 if TYPE_CHECKING:
-    from ..parties.client import Client
+    from ..parties.client import Client, Result
     from ..recognition.card import Card
     from ..recognition.data.queries import Query
-    from ..recognition.model import Model
 
-Line = dict[str, Any]
-Ask = Callable[[Any], Awaitable[Line]]
+    Answers = Iterator[tuple[Query, Result]]
 
 
-@click.command()
+@dataclass(frozen=True)
+class Route:
+    """The options that say who answers, and how."""
+
+    model: str | None
+    address: str | None
+    suite: str | None
+    key_bits: int | None
+    key: str | None
+    network: str | None
+    seed: int | None
+    transcript: str | None
+    view: str | None
+    connection: dict[str, Any]
+
+    def check(self) -> None:
+        """Refuse options that do not go together."""
+        if self.model and self.address:
+            raise UsageError("give --model or --connect, not both")
+        if not (self.model or self.address or os.environ.get("DEADPAN_ADDRESS")):
+            raise UsageError("give --model or --connect, or set DEADPAN_ADDRESS")
+        only_local = {
+            "--network": self.network is not None,
+            "--seed": self.seed is not None,
+            "--suite plain": self.suite == "plain",
+            "--view server": self.view == "server",
+        }
+        for option, given in only_local.items():
+            if given and not self.model:
+                raise UsageError(f"{option} works only with --model")
+        if self.model and self.connection:
+            raise UsageError("certificates, --timeout and --retries are for --connect")
+        if self.view and not self.transcript:
+            raise UsageError("--view needs --transcript")
+        if self.suite == "plain" and (self.network or self.transcript):
+            raise UsageError("the plain suite sends no messages to simulate or record")
+
+    def client(self, stack: ExitStack) -> "Client":
+        """Make the client. `stack` closes the transcript, if there is one."""
+        from .. import Keys, Model, connect, local
+
+        keys = Keys.load(self.key) if self.key else None
+        model = Model.load(self.model) if self.model else None
+        options: dict[str, Any] = {"suite": self.suite, "key_bits": self.key_bits, "keys": keys}
+        if self.transcript:
+            from .. import Recording
+
+            options["sinks"] = [stack.enter_context(Recording(self.transcript, view=self.view))]
+        if model is None:
+            return connect(self.address, **self.connection, **options)
+        if self.network:
+            from .. import SimulatedNetwork
+
+            options["network"] = SimulatedNetwork.parse(self.network)
+        return local(model, seed=self.seed, **options)
+
+
+@click.command(
+    cls=GroupedCommand,
+    groups={
+        "Who answers": "--model --connect --suite",
+        "Keys, for the suites that use Paillier": "--key-bits --key",
+        "Output": "--json --window --plot",
+        "Simulating and recording": "--network --seed --transcript --view",
+        "Reaching a server": CONNECTION_FLAGS,
+    },
+    examples=[
+        "deadpan classify face.jpg --model faces.model",
+        "deadpan classify photos/ --json    # asks the server in DEADPAN_ADDRESS",
+    ],
+)
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @click.option("--model", metavar="MODEL", help="Run both parties on this machine.")
-@click.option("--connect", "address", metavar="ADDRESS", help="From `serve`; or set DEADPAN_ADDRESS.")
-@click.option("--suite", default="paillier", show_default=True, help="paillier, hybrid, ot or plain.")
-@click.option("--key-bits", type=int, help="Size of the keys made for this run.  [default: 3072]")
+@click.option(
+    "--connect",
+    "address",
+    metavar="ADDRESS",
+    help="What `serve` printed. Set DEADPAN_ADDRESS instead to keep its token out of `ps`.",
+)
+@click.option(
+    "--suite",
+    type=SuiteChoice("plain"),
+    help="[default: ot, or the fastest that the server offers; paillier if there is a key or key size]",
+)
+@click.option("--key-bits", type=int, help="The size of the keys made for this run.  [default: 3072]")
 @click.option("--key", metavar="FILE", help="Keys from `keygen` or `pheutil genpkey`.")
-@click.option("--network", help="Simulate lan, wan, mobile or, say, 40ms,100mbit.")
+@click.option("--network", metavar="LINK", help="Simulate lan, wan, mobile or, say, 40ms,100mbit.")
 @click.option("--seed", type=int, help="Repeat a simulation exactly. Nothing in it is then secret.")
 @click.option("--transcript", metavar="FILE", help="Record what crosses the wire.")
 @click.option("--view", type=click.Choice(["client", "server"]), help="Also record that party's secrets.")
-@click.option("--window", type=int, help="Frames to an answer, for videos.  [default: the model's]")
+@click.option(
+    "--window", type=int, help="Frames to an answer. It makes a folder a video.  [default: the model's]"
+)
 @click.option("--plot", metavar="FILE", help="Draw the answers for videos and tables, as a PNG.")
-@click.option("--json", "as_json", is_flag=True, help="A JSON line an answer, with its costs.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON line for each answer, with its costs.")
 @connection_options
 def classify(
-    inputs: tuple[str, ...], window: int | None, plot: str | None, as_json: bool, **how: Any
+    inputs: tuple[str, ...], window: int | None, plot: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Classify images, videos, frame folders or tables of vectors, privately."""
-    import asyncio
-
-    async def run() -> bool:
-        answers, failed = [], False
-        async with AsyncExitStack() as stack:
-            card, ask = await begin(stack, **how)
-            queries: Iterator[Query] = (query for path in inputs for query in card.queries(path, window))
-            while query := await asyncio.to_thread(next, queries, None):
-                line = await answered(query, ask)
-                show(query, line, as_json=as_json)
-                failed |= "error" in line
-                if plot:
-                    answers.append((query, line.get("label", line.get("value"))))
-        if plot:
-            from ..recognition.training.plots import plot_answers
-
-            plot_answers(card, answers, plot)
-        return failed
-
-    check(**how)
-    reading = [*inputs, how["model"], how["key"], *how["connection"].values()]
-    check_destination(how["transcript"], "deadpan transcript", reading)
-    check_destination(plot, "image/png", reading)
+    """Classify pictures, folders, videos or tables of vectors, privately."""
+    route = Route(**options)
+    route.check()
+    reading = [*inputs, route.model, route.key, *route.connection.values()]
+    check_destination(route.transcript, "deadpan transcript", reading)
+    check_destination(plot, "plot", reading)
     if plot and not find_spec("matplotlib"):
         raise UsageError("a plot needs deadpan's `plot` extra")
-    sys.exit(int(asyncio.run(run())))
+
+    plotted, failed = [], False
+    with ExitStack() as stack:
+        card, answers = _begin(stack, route, inputs, window)
+        start = time.perf_counter()
+        for query, result in answers:
+            line = _line(query, result)
+            if result.error:
+                failed = True
+            elif route.network:
+                # The result's time is then on the simulation's clock.
+                start, before = time.perf_counter(), start
+                line |= {"seconds": round(start - before, 6), "simulated_seconds": line["seconds"]}
+            if as_json:
+                click.echo(json.dumps(line))
+            else:
+                _show(query, line)
+            if plot:
+                plotted.append((query, result.label))
+    if plot:
+        from ..recognition.training.plots import plot_answers
+
+        plot_answers(card, plotted, plot)
+    sys.exit(1 if failed else 0)
 
 
-def check(model: str | None, address: str | None, suite: str, **given: Any) -> None:
-    only_local = [f"--{name}" for name in ("network", "seed") if given[name] is not None]
-    only_local += ["--suite plain"] * (suite == "plain") + ["--view server"] * (given["view"] == "server")
-    for wrong, message in (
-        (model and address, "give --model or --connect, not both"),
-        (not (model or address or os.environ.get("DEADPAN_ADDRESS")), "give --model or --connect"),
-        (not model and only_local, f"{' '.join(only_local[:1])} works only with --model"),
-        (model and given["connection"], "certificates, --timeout and --retries are for --connect"),
-        (given["view"] and not given["transcript"], "--view needs --transcript"),
-        (
-            suite == "plain" and (given["network"] or given["transcript"]),
-            "the plain suite sends no messages to simulate or record",
-        ),
-    ):
-        if wrong:
-            raise UsageError(message)
+def _begin(
+    stack: ExitStack, route: Route, paths: tuple[str, ...], window: int | None
+) -> "tuple[Card, Answers]":
+    """Return the model's card, and the answers as they come."""
+    if route.model and route.suite == "plain":
+        return _in_the_clear(route.model, paths, window)
+    unconnected = route.client(stack)
+    client = stack.enter_context(unconnected)
+    if client.card is None:
+        raise UsageError("the server has a bare plan, which takes only integer vectors")
+    return client.card, stack.enter_context(closing(client.classify_files(paths, window=window)))
 
 
-async def begin(stack: AsyncExitStack, *, model: str | None, suite: str, **given: Any) -> tuple["Card", Ask]:
-    """The model's public half, and a way to ask it. The first answer's time includes the set-up."""
+def _in_the_clear(model_path: str, paths: tuple[str, ...], window: int | None) -> "tuple[Card, Answers]":
+    from ..parties.client import Result
     from ..recognition.model import Model
 
-    loaded = Model.load(model) if model else None
-    if loaded and suite == "plain":
+    model = Model.load(model_path)
 
-        async def evaluate(vector: Any) -> Line:
-            start, label = time.perf_counter(), loaded.card.decode(loaded.plan.evaluate(vector))
-            return figures(label, time.perf_counter() - start, 0, 0, 0)
+    def evaluate(query: "Query") -> Result:
+        if query.vector is None:
+            return Result(error=query.error)
+        start, answer = time.perf_counter(), model.plan.evaluate(query.vector)
+        return Result(model.card.decode(answer), answer, time.perf_counter() - start)
 
-        return loaded.card, evaluate
-
-    opened = time.perf_counter()
-    client = await connected(stack, loaded, suite=suite, **given)
-    setup = time.perf_counter() - opened
-    if not client.card:
-        raise UsageError("the server has a bare plan, which takes only integer vectors")
-
-    async def ask(vector: Any) -> Line:
-        nonlocal setup
-        start, setup = time.perf_counter() - setup, 0
-        result = await client.ask(vector)
-        seconds = time.perf_counter() - start
-        line = figures(result.label, seconds, result.rounds, result.bytes_sent, result.bytes_received)
-        return line | {"simulated_seconds": round(result.seconds, 6)} if given["network"] else line
-
-    return client.card, ask
+    return model.card, ((q, evaluate(q)) for path in paths for q in model.card.queries(path, window))
 
 
-async def connected(stack: AsyncExitStack, model: "Model | None", *, suite: str, **given: Any) -> "Client":
-    from .. import Keys, connect, local
-    from ..protocol.core.keys import SAFE_KEY_BITS
-
-    keys = Keys.load(given["key"]) if given["key"] else None
-    options: dict[str, Any] = {"suite": suite, "key_bits": given["key_bits"], "keys": keys}
-    if given["transcript"]:
-        from .. import Recording
-
-        options["sinks"] = [stack.enter_context(Recording(given["transcript"], view=given["view"]))]
-    if not model:
-        return await stack.enter_async_context(connect(given["address"], **given["connection"], **options))
-    if given["network"]:
-        from .. import SimulatedNetwork
-
-        options["network"] = SimulatedNetwork.parse(given["network"])
-    # A second process doubles Paillier's speed, but `ot` would be done before one had started.
-    watched = given["network"] or given["transcript"] or given["seed"] is not None
-    toy = (keys.bits if keys else given["key_bits"] or SAFE_KEY_BITS) < SAFE_KEY_BITS
-    if watched or toy or suite == "ot":
-        return await stack.enter_async_context(local(model, seed=given["seed"], **options))
-    from ..parties.apart import apart
-
-    return await stack.enter_async_context(apart(model, **options))
-
-
-def figures(label: Any, seconds: float, rounds: int, sent: int, received: int) -> Line:
-    answer = {"value" if isinstance(label, dict) else "label": label}
-    return answer | {
-        "seconds": round(seconds, 6),
-        "rounds": rounds,
-        "bytes_sent": sent,
-        "bytes_received": received,
-    }
-
-
-async def answered(query: "Query", ask: Ask) -> Line:
-    try:
-        line = {"error": query.error} if query.error else await ask(query.vector)
-    except DeadpanError as error:
-        line = {"error": str(error)}
-    return {"input": query.name, **query.place, **line} | ({"note": query.note} if query.note else {})
-
-
-def show(query: "Query", line: Line, *, as_json: bool) -> None:
-    if as_json:
-        click.echo(json.dumps(line))
-    elif "error" in line:
-        warn(f"error: {query.named(line['error'])}")
+def _line(query: "Query", result: "Result") -> dict[str, Any]:
+    line = {"input": query.name, **query.place}
+    if result.error:
+        line["error"] = result.error
     else:
-        answer = line.get("label") or ", ".join(
-            f"{name} {value:.4g}" for name, value in line["value"].items()
-        )
-        notes = [query.note] * bool(query.note)
-        if "simulated_seconds" in line:
-            notes.append(f"{line['simulated_seconds']:.3f} s simulated")
-        say(f"{query.title}: {answer}" + (f" ({'; '.join(notes)})" if notes else ""))
+        line["value" if isinstance(result.label, dict) else "label"] = result.label
+        line["seconds"], line["rounds"] = round(result.seconds, 6), result.rounds
+        line["bytes_sent"], line["bytes_received"] = result.bytes_sent, result.bytes_received
+    if query.note:
+        line["note"] = query.note
+    return line
+
+
+def _show(query: "Query", line: dict[str, Any]) -> None:
+    if "error" in line:
+        warn(f"error: {query.named(line['error'])}")
+        return
+    answer = line.get("label") or ", ".join(f"{name} {value:.4g}" for name, value in line["value"].items())
+    notes = [query.note] if query.note else []
+    if "simulated_seconds" in line:
+        notes.append(f"{line['simulated_seconds']:.3f} s simulated")
+    say(f"{query.title}: {answer}" + (f" ({'; '.join(notes)})" if notes else ""))

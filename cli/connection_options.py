@@ -10,13 +10,14 @@ OPTIONS = {
     "cert": ("--cert", {"metavar": "FILE", "help": "Your certificate, for a server that asks for one."}),
     "key": ("--cert-key", {"metavar": "FILE", "help": "Its private key, unless the same file holds it."}),
     "ca": ("--ca", {"metavar": "FILE", "help": "The authority that signed the server's certificate."}),
-    "timeout": ("--timeout", {"type": float, "help": "Seconds to bear a silent server.  [default: 60]"}),
+    "timeout": ("--timeout", {"type": float, "help": "Seconds to wait for a silent server.  [default: 60]"}),
     "retries": ("--retries", {"type": int, "help": "New tries after a broken link.  [default: 4]"}),
 }
+CONNECTION_FLAGS = " ".join(flag for flag, _ in OPTIONS.values())
 
 
 def connection_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command gets `connection`: those that the user gave, as keyword arguments for `connect`."""
+    """Add the options. The command gets those that the user gave in `connection`, ready for `connect`."""
 
     @wraps(command)
     def gathered(**arguments: Any) -> Any:

@@ -1,16 +1,17 @@
+"""`deadpan demo`: the whole path, from training to a private answer, with no files."""
+
 import click
 
 from ..text import table
 from .output import say
 
-SUITES = ("paillier", "hybrid", "ot")
+SHOWN = ("paillier", "hybrid", "ot")
+"""The paper's system comes first, and then each step from it to the default."""
 
 
 @click.command()
 def demo() -> None:
-    """Train on synthetic faces, and classify a new one privately under each suite."""
-    import asyncio
-
+    """Train on synthetic faces, and classify a new one privately under three suites."""
     from ..parties.costs import Costs
     from ..parties.local import local
     from ..protocol.core.keys import DEFAULT_KEY_BITS
@@ -22,22 +23,18 @@ def demo() -> None:
     classes = ", ".join(model.card.classes)
     say(f"Trained FLDA and nearest neighbour on {len(faces)} synthetic faces: {classes}.")
     say(f"The client has a new synthetic face, drawn as surprise. Keys have {DEFAULT_KEY_BITS} bits.")
+    click.echo()
 
-    async def query(suite: str) -> list[str]:
-        costs = Costs()
-        async with local(model, suite=suite, sinks=[costs]) as client:
-            result = await client.classify(stranger)
-        click.echo(f"\n{suite}\n{costs.table()}")
+    rows, costs = [], {suite: Costs() for suite in SHOWN}
+    for suite in SHOWN:
+        with local(model, suite=suite, sinks=[costs[suite]]) as client:
+            result = client.classify(stranger)
+        say(f"Under {suite} the answer is {result.label}, and the server saw neither it nor the face.")
         size = result.bytes_sent + result.bytes_received
-        return [
-            suite,
-            str(result.label),
-            str(model.predict(stranger)),
-            f"{result.seconds:.2f}",
-            f"{size:,}",
-            str(result.rounds),
-        ]
+        figures = f"{result.seconds:.2f}", f"{size:,}", result.rounds
+        rows.append([suite, result.label, model.predict(stranger), *figures])
 
-    rows = [asyncio.run(query(suite)) for suite in SUITES]
+    for suite in SHOWN:
+        click.echo(f"\n{suite}\n{costs[suite].table()}")
     click.echo("\n" + table(["suite", "private", "plaintext", "seconds", "bytes", "flights"], rows, names=3))
     say("Each figure is a connection's first query, with key generation and set-up.")

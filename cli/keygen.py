@@ -1,11 +1,14 @@
+"""`deadpan keygen`: a client's keys, in a file."""
+
 from pathlib import Path
 
 import click
 
+from .help import GroupedCommand
 from .output import say
 
 
-@click.command()
+@click.command(cls=GroupedCommand, examples=["deadpan keygen -o my.key"])
 @click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help="The key file to write.")
 @click.option("--key-bits", type=int, default=3072, show_default=True, help="2048 is faster and weaker.")
 def keygen(output: Path, key_bits: int) -> None:

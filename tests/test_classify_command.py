@@ -3,11 +3,14 @@ import stat
 import subprocess
 import sys
 
+import psutil
 import pytest
 from click.testing import CliRunner
 
 import deadpan
+from deadpan import cores
 from deadpan.cli import main
+from deadpan.protocol.suite import SUITES
 
 
 def run(*arguments):
@@ -93,6 +96,8 @@ def test_keygen_writes_a_private_file_once_and_classify_uses_it(model, faces, tm
         ("classify x.png --model MODEL --view client", "--view needs --transcript"),
         ("classify x.png --model MODEL --bogus", "--bogus"),
         ("classify x.png --model MODEL --transcript MODEL", "will not write over"),
+        ("inspect MODEL --csv", "inspected alone"),
+        ("inspect nowhere", "cannot read nowhere"),
         ("keygen -o keys --key-bits 1024", "1024-bit key"),
         ("keygen -o no/such/folder --key-bits 2048", "cannot write"),
     ],
@@ -115,8 +120,35 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "asyncio", "rich", "cryptography"}
 
 
-def test_the_demo_agrees_with_plaintext_under_each_suite():
-    rows = [line.split() for line in run("demo").stdout.splitlines()]
+@pytest.mark.parametrize("command", ["classify", "serve"])
+def test_a_commands_help_lists_every_suite_and_has_an_example(command):
+    text = run(command, "-h").stdout
+    assert "|".join(SUITES) in text and f"Examples:\n  deadpan {command} " in text
+
+
+def test_a_local_run_under_paillier_has_a_second_process_and_no_port(model, faces, full_keys, monkeypatch):
+    monkeypatch.setattr(cores, "threads", lambda: 2)
+    model, here = deadpan.Model.load(model), psutil.Process()
+    others = set(here.children())
+    with deadpan.local(model, keys=full_keys) as client:
+        assert client.classify(faces[0]).label == model.predict(faces[0])
+        (server,) = [child for child in set(here.children()) - others if child.net_connections("all")]
+        assert not server.net_connections("inet")
+    assert not server.is_running()
+
+
+def test_inspect_describes_a_model(model):
+    text, summary = run("inspect", model).stdout, json.loads(run("inspect", model, "--json").stdout)
+    loaded = deadpan.Model.load(model)
+    assert summary["classes"] == list(loaded.card.classes) and summary["spec"] == str(loaded.plan.spec)
+    assert list(summary["suites"]) == list(SUITES) and summary["suites"]["ot"]["bytes"] > 0
+    assert all(word in text for word in (*loaded.card.classes, *SUITES, "size: 12, 12"))
+
+
+def test_the_demo_gives_the_answer_first_and_agrees_with_plaintext_under_each_suite():
+    text = run("demo").stdout
+    assert text.index("Under paillier the answer is surprise") < text.index("subprotocol")
+    rows = [line.split() for line in text.splitlines()]
     assert [row[:3] for row in rows[-4:-1]] == [
         [suite, "surprise", "surprise"] for suite in ("paillier", "hybrid", "ot")
     ]
