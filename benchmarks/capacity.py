@@ -4,17 +4,26 @@
     python benchmarks/capacity.py memory        what one more connection holds on the server
     python benchmarks/capacity.py soak          200 connected clients and 10,000 queries
     python benchmarks/capacity.py neighbours    an `ot` client beside busy `paillier` clients
+    python benchmarks/capacity.py swaps         50 clients through 20 changes of model and a revocation
+    python benchmarks/capacity.py budget        256 clients on a gallery of 10,000, within 1 GB
+    python benchmarks/capacity.py photographs   a folder's pictures, from files to labels
 
-Every answer is checked against the `plain` suite. The default model is FLDA-72 on synthetic faces.
+Answers are checked against the `plain` suite. The default model is FLDA-72 on synthetic faces.
 """
 
 import asyncio
+import json
+import os
 import statistics
+import subprocess
+import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import wait
+from concurrent.futures import Executor, Future, wait
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -26,6 +35,7 @@ from queries import served as serve_command
 
 import deadpan
 from deadpan.executors import executor
+from deadpan.protocol import Affine, Euclidean, Plan, Vote
 from deadpan.text import table
 
 Cases = list[tuple[np.ndarray, tuple[int, ...]]]
@@ -44,12 +54,19 @@ class Served:
     def cpu_seconds(self) -> float:
         return sum(sum(process.cpu_times()[:2]) for process in self.family())
 
+    def watch_memory(self, futures: list[Future[Any]]) -> list[float]:
+        """Sample the resident megabytes ten times a second, and at least once, until the work is done."""
+        samples = [self.megabytes()]
+        while wait(futures, timeout=0.1).not_done:
+            samples.append(self.megabytes())
+        return samples
+
     def megabytes(self) -> float:
         return sum(process.memory_info().rss for process in self.family()) / 1e6
 
 
 @contextmanager
-def served(path: str | None, workers: int | None) -> Iterator[Served]:
+def served(path: str | None, workers: int | None, *options: str) -> Iterator[Served]:
     with TemporaryDirectory() as folder:
         if not path:
             path, faces = str(Path(folder, "flda-72.model")), deadpan.synthetic_faces(24, 3)
@@ -63,7 +80,7 @@ def served(path: str | None, workers: int | None) -> Iterator[Served]:
             vectors += [model.card.encode(face).vector for face in deadpan.synthetic_faces(8, seed=1).inputs]
         # Every client here has the same IP address, so they share one allowance.
         limits = "--queries-per-minute=1000000", "--connections-per-client=512"
-        with serve_command(path, *limits, workers=workers) as (address, process):
+        with serve_command(path, *limits, *options, workers=workers) as (address, process):
             yield Served(address, process, [(x, model.plan.evaluate(x)) for x in vectors])
 
 
@@ -83,7 +100,7 @@ async def back_to_back(client: Any, cases: Cases, seconds: float) -> list[Any]:
 
 
 def crowd(address: str, cases: Cases, clients: int, queries: int) -> tuple[float, float, list[float]]:
-    """All connect, then share out the queries with no retries. Gives the start, the end and each wait."""
+    """Connect all, share out the queries with no retries, and return the start, the end and each wait."""
 
     async def run() -> tuple[float, float, list[float]]:
         tickets = iter(range(queries))
@@ -128,7 +145,7 @@ def suites(model: str | None, names: list[str], key_bits: int, seconds: float) -
         figures = (1 / cpu, size / 1e6, A_MILLION_A_DAY * cpu, A_MILLION_A_DAY * size * 8e-6)
         return [suite, *(f"{1000 * x:,.0f}" for x in milliseconds), *(f"{x:.3g}" for x in figures)]
 
-    with served(model, 1) as server:
+    with served(model, 1, *(f"--suite={suite}" for suite in names)) as server:
         rows = [asyncio.run(measure(server, suite)) for suite in names]
     header = ["suite", "wait ms", "client CPU ms", "server CPU ms", "with connecting", "queries/s/core", "MB"]
     print(table([*header, "cores for 1M/day", "Mbit/s for 1M/day"], rows))
@@ -151,35 +168,140 @@ def memory(model: str | None, connections: int) -> None:
         return (sizes[-1] - sizes[0]) / connections
 
     for suite in ("ot", "hybrid", "paillier"):
-        with served(model, 1) as server:
+        with served(model, 1, f"--suite={suite}") as server:
             print(f"{suite}: {server.megabytes():.0f} MB with one worker and no client", end=", ")
             print(f"then {asyncio.run(measure(server, suite)):.1f} MB a connection")
 
 
 @main.command()
 @model_option
-@click.option("--clients", default=200)
-@click.option("--queries", default=10_000)
-@click.option("--processes", default=2, help="That the clients are spread over.")
+@click.option("--clients", type=click.IntRange(1), default=200)
+@click.option("--queries", type=click.IntRange(1), default=10_000)
+@click.option("--processes", type=click.IntRange(1), default=2, help="That the clients are spread over.")
 @click.option("--workers", type=int)
 def soak(model: str | None, clients: int, queries: int, processes: int, workers: int | None) -> None:
     """Throughput against one client's, and the resident memory of all the server's processes."""
     with served(model, workers) as server, executor() as pool:
-        start, end, waits = pool.submit(crowd, server.address, server.cases, 1, queries // 20).result()
-        alone, memory = len(waits) / (end - start), []
-        share = server.address, server.cases, clients // processes, queries // processes
-        futures = [pool.submit(crowd, *share) for _ in range(processes)]
-        while wait(futures, timeout=0.25).not_done:
-            memory.append(server.megabytes())
-        starts, ends, waits = zip(*(future.result() for future in futures), strict=True)
-    waits = np.concatenate(waits)
-    together = len(waits) / (max(ends) - min(starts))
-    print(f"{len(waits):,} queries from {clients} clients, all answered rightly")
+        start, end, waits = pool.submit(
+            crowd, server.address, server.cases, 1, max(1, queries // 20)
+        ).result()
+        alone = len(waits) / (end - start)
+        together, memory = crowds(server, pool, clients, queries, processes)
     print(
         f"queries a second: {together:.1f}, against {alone:.1f} for one client ({together / alone:.2f} times)"
     )
+    fifths = np.array_split(memory, min(5, len(memory)))
+    print("server MB, the peak of each fifth:", *(f"{part.max():.0f}" for part in fifths))
+
+
+def crowds(
+    server: Served, pool: Executor, clients: int, queries: int, processes: int
+) -> tuple[float, list[float]]:
+    """Run a crowd in each process, and return the queries a second and the samples of memory."""
+    processes = min(processes, clients)
+    shares = [
+        (len(range(i, clients, processes)), len(range(i, queries, processes))) for i in range(processes)
+    ]
+    futures = [pool.submit(crowd, server.address, server.cases, *share) for share in shares]
+    memory = server.watch_memory(futures)
+    starts, ends, waits = zip(*(future.result() for future in futures), strict=True)
+    waits = np.concatenate(waits)
+    print(f"{len(waits):,} queries from {clients} clients, all answered rightly")
     print(f"wait: median {np.median(waits):.2f} s, 99th percentile {np.percentile(waits, 99):.2f} s")
-    print("server MB, the peak of each fifth:", *(f"{part.max():.0f}" for part in np.array_split(memory, 5)))
+    return len(waits) / (max(ends) - min(starts)), memory
+
+
+def gallery_model(rows: int, rotation: int = 0) -> deadpan.Model:
+    """Return the nearest of `rows` random points after a projection, with its classes rotated."""
+    random = np.random.default_rng(0)
+    card = deadpan.train(deadpan.synthetic_faces(3), features="pixels", k=1, size=30, align="none").card
+    matrix = random.integers(-20, 20, (2, 900))
+    points, tags = random.integers(256, size=(rows, 900)) @ matrix.T, (np.arange(rows) + rotation) % 3
+    return deadpan.Model(
+        card, Plan(256, Euclidean(points), Vote(3), Affine(matrix, np.zeros(2, int)), tags=tags)
+    )
+
+
+@main.command()
+@click.option("--clients", default=256)
+@click.option("--gallery", default=10_000)
+@click.option("--memory", default="1GB")
+def budget(clients: int, gallery: int, memory: str) -> None:
+    """The server's peak memory when every client asks at once."""
+    with TemporaryDirectory() as folder:
+        gallery_model(gallery).save(path := str(Path(folder, "gallery.model")))
+        with served(path, None, f"--memory={memory}") as server, executor() as pool:
+            rate, samples = crowds(server, pool, clients, clients, 2)
+    print(
+        f"{rate:.1f} queries a second; the server's peak was {max(samples):.0f} MB, with a budget of {memory}"
+    )
+
+
+@main.command()
+@click.option("--clients", default=50)
+@click.option("--swaps", "count", default=20)
+@click.option("--seconds", default=1.0, help="Between two swaps.")
+def swaps(clients: int, count: int, seconds: float) -> None:
+    """Clients with named tokens and no retries ask without a pause. Half-way, the first is revoked.
+
+    An answer is right if it is that of a model which was being served while its query was under way.
+    """
+    models = [gallery_model(72, rotation) for rotation in range(3)]
+    x = np.random.default_rng(1).integers(256, size=900)
+    expected, outcomes = [model.plan.evaluate(x) for model in models], Counter[str]()
+    begun = done = 0
+
+    async def ask(address: str, name: str) -> None:
+        async with deadpan.connect(address, retries=0) as client:
+            while done < count:
+                oldest = done
+                try:
+                    answer = (await client.ask(x)).answer
+                except deadpan.DeadpanError as error:
+                    outcomes[f"{type(error).__name__} for {name}"] += 1
+                    return
+                allowed = [expected[swap % 3] for swap in range(oldest, begun + 1)]
+                outcomes["right" if answer in allowed else "WRONG"] += 1
+                if len(set(allowed)) < 3:
+                    outcomes["of those, with an answer that could have been wrong"] += 1
+
+    async def run() -> None:
+        nonlocal begun, done
+        async with deadpan.serve(models[0], workers=2) as service, asyncio.TaskGroup() as tasks:
+            for name in (f"client-{index}" for index in range(clients)):
+                tasks.create_task(ask(service.add_token(name), name))
+            while not outcomes:
+                await asyncio.sleep(0.1)
+            while done < count:
+                await asyncio.sleep(seconds)
+                begun += 1
+                await service.swap(models[begun % 3])
+                done = begun
+                if done == count // 2:
+                    service.revoke_token("client-0")
+
+    asyncio.run(run())
+    print(table(["outcome", "queries"], outcomes.items()))
+
+
+@main.command()
+@click.argument("model")
+@click.argument("folder", type=Path)
+@click.option("--count", default=1000, help="The folder's pictures are repeated up to this number.")
+def photographs(model: str, folder: Path, count: int) -> None:
+    """The whole of one `deadpan classify` command, with its start-up."""
+    paths = [str(path) for path in islice(cycle(sorted(folder.rglob("*.jpg"))), count)]
+    with served(model, None) as server:
+        command, start = [sys.executable, "-m", "deadpan", "classify", "--json", *paths], time.perf_counter()
+        done = subprocess.run(
+            command, env=os.environ | {"DEADPAN_ADDRESS": server.address}, stdout=subprocess.PIPE
+        )
+        seconds = time.perf_counter() - start
+    labels = [json.loads(line).get("label") for line in done.stdout.splitlines()]
+    loaded, sample = deadpan.Model.load(model), paths[:20]
+    if len(labels) != count or labels[:20] != [loaded.predict(path) for path in sample]:
+        raise click.ClickException("the command's answers differ from the model's")
+    print(f"{sum(map(bool, labels)):,} labels in {seconds:.1f} s: {count / seconds:.1f} photographs a second")
 
 
 @main.command()
@@ -202,7 +324,7 @@ def neighbours(model: str | None, busy: int, suite: str, seconds: float) -> None
             first, *rest = [1000 * r.seconds for r in await back_to_back(client, server.cases, seconds)]
         print(f"{company}: first query {first:,.0f} ms, then a median of {statistics.median(rest):,.0f} ms")
 
-    with served(model, 1) as server, executor() as pool:
+    with served(model, 1, "--suite=ot", f"--suite={suite}") as server, executor() as pool:
         asyncio.run(report(server, "alone"))
         arguments = server.address, server.cases, deadpan.Keys.generate().to_record()
         load = pool.submit(
