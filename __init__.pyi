@@ -24,6 +24,11 @@ from .errors import PeerTimeout as PeerTimeout
 from .errors import Refused as Refused
 from .errors import UsageError as UsageError
 from .executors import executor as executor
+from .multiparty.processes import run_all as run_all
+from .multiparty.roster import Roster as Roster
+from .multiparty.running import run_party as run_party
+from .multiparty.sweeps import Sweep as Sweep
+from .multiparty.sweeps import sweep as sweep
 from .parties.client import Client as Client
 from .parties.client import Result as Result
 from .parties.costs import Costs as Costs
@@ -39,6 +44,7 @@ from .parties.server import Server as Server
 from .parties.service.dialling import connect as connect
 from .parties.service.limits import Limits as Limits
 from .parties.service.serving import serve as serve
+from .parties.simulation import Run as Run
 from .parties.simulation import simulate as simulate
 from .protocol.core.keys import Keys as Keys
 from .protocol.suite import Suite as Suite

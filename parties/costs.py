@@ -87,6 +87,19 @@ class Costs:
             cost.bytes_received += size
             cost.flights_received += new_flights
 
+    @classmethod
+    def combined(cls, parts: Iterable["Costs"]) -> "Costs":
+        """Join the costs that several parties each kept of themselves."""
+        whole = cls()
+        for part in parts:
+            whole._rows |= part._rows
+            whole.rounds = max(whole.rounds, part.rounds)
+            whole.links |= part.links
+        for row in whole.rows:
+            whole._bytes[row.subprotocol] += row.bytes_sent
+            whole._flights[row.subprotocol] += row.flights_sent
+        return whole
+
     def _presumed_round(self, event: Transfer) -> int:
         """Where links do not number their frames, a message is taken to answer the last one to its sender."""
         party, latest = (event.party, event.connection), self._latest_round

@@ -62,8 +62,13 @@ async def simulate(
     actors = [MeshActor(mesh, entropy=entropy_for(mesh.name, seed), sinks=sinks) for mesh in meshes]
     plays = (actor.play(roles[actor.party.name]) for actor in actors)
     results = await asyncio.gather(*plays, return_exceptions=True)
-    returned = DeadpanError if return_errors else ()
-    if failures := [r for r in results if isinstance(r, BaseException) and not isinstance(r, returned)]:
-        raise first_cause(failures)
+    raise_first_cause(results, return_errors=return_errors)
     seconds = max(mesh.host.now() for mesh in meshes) - start
     return Run(dict(zip(roles, results, strict=True)), costs, seconds)
+
+
+def raise_first_cause(outcomes: Iterable[object], *, return_errors: bool) -> None:
+    """Raise the error that set off any others among the outcomes. `return_errors` spares deadpan's own."""
+    spared = DeadpanError if return_errors else ()
+    if failures := [o for o in outcomes if isinstance(o, BaseException) and not isinstance(o, spared)]:
+        raise first_cause(failures)

@@ -49,6 +49,8 @@ class TcpLink(MeshLink, asyncio.BufferedProtocol):
     exposed = True
     room = BUFFER
     transport: asyncio.Transport | None = None
+    on_connection: Callable[[], None] | None = None
+    """Called once the connection is up, which under TLS is after the handshake."""
 
     def __init__(self, timeout: float = TIMEOUT, patience: float = PATIENCE) -> None:
         self.timeout, self.patience, self.parting = timeout, patience, PARTING_SECONDS
@@ -127,6 +129,8 @@ class TcpLink(MeshLink, asyncio.BufferedProtocol):
         self.transport = cast(asyncio.Transport, transport)
         self.transport.set_write_buffer_limits(BUFFER)
         self._next_beat = self._loop.call_later(HEARTBEAT_SECONDS, self._beat)
+        if self.on_connection:
+            self.on_connection()
 
     def get_buffer(self, sizehint: int) -> memoryview:
         return _read_buffer.view

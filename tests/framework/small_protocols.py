@@ -64,3 +64,38 @@ def rewrite(path, edit):
     everything = records(path)
     edit(everything)
     Path(path).write_bytes(b"".join(map(msgpack.packb, everything)))
+
+
+class Number(Message, frozen=True):
+    value: int
+
+
+def star(sites):
+    """Each site sends its number to the hub, which tells them all the sum."""
+
+    def hub(party):
+        total = sum(message.value for message in (yield from party.gather(party.peers, Number)).values())
+        yield from party.broadcast(party.peers, Number(total))
+        return total
+
+    def site(party):
+        yield from party.send("hub", Number(int(party.name.removeprefix("site-"))))
+        return (yield from party.receive("hub", Number)).value
+
+    return {"hub": hub, **{f"site-{i}": site for i in range(sites)}}
+
+
+def ring(size):
+    """A count goes once round the ring, and each party returns what it heard."""
+
+    def role(party):
+        i = int(party.name)
+        after, before = str((i + 1) % size), str((i - 1) % size)
+        if i == 0:
+            yield from party.send(after, Number(1))
+        heard = (yield from party.receive(before, Number)).value
+        if i > 0:
+            yield from party.send(after, Number(heard + 1))
+        return heard
+
+    return dict.fromkeys(map(str, range(size)), role)

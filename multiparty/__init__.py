@@ -1,0 +1,1 @@
+"""Any roles, one process each, on one machine or many; and sweeps over their costs."""

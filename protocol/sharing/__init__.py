@@ -1,0 +1,1 @@
+"""Secret sharing, as small parts for protocols of your own."""
