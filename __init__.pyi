@@ -29,6 +29,7 @@ from .multiparty.roster import Roster as Roster
 from .multiparty.running import run_party as run_party
 from .multiparty.sweeps import Sweep as Sweep
 from .multiparty.sweeps import sweep as sweep
+from .parties.client import BlockingClient as BlockingClient
 from .parties.client import Client as Client
 from .parties.client import Result as Result
 from .parties.costs import Costs as Costs
@@ -43,6 +44,7 @@ from .parties.local import local as local
 from .parties.server import Server as Server
 from .parties.service.dialling import connect as connect
 from .parties.service.limits import Limits as Limits
+from .parties.service.serving import Service as Service
 from .parties.service.serving import serve as serve
 from .parties.simulation import Run as Run
 from .parties.simulation import simulate as simulate

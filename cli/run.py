@@ -131,7 +131,7 @@ def _print_json(fields: dict[str, Any], done: Any) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """Return what JSON can hold of a role's result. Bytes become hexadecimal, and other objects their repr."""
+    """Return what JSON can hold of a role's result. Bytes become hexadecimal, and the rest a repr."""
     match value:
         case None | bool() | int() | float() | str():
             return value

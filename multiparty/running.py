@@ -67,6 +67,5 @@ def _listener(name: str, roster: Roster, listen: str | None) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise UsageError(
-            f"the {name} cannot listen at {host} port {port}: {tls.explain(error)}; --listen sets another address"
-        ) from None
+        failure = f"the {name} cannot listen at {host} port {port}: {tls.explain(error)}"
+        raise UsageError(f"{failure}; --listen sets another address") from None

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 IdleWork = Callable[[], Callable[[], Awaitable[None]] | None]
 """Gives a short piece of work to do while waiting, or None when there is no more."""
-Chores = IdleWork
 
 
 class Host:

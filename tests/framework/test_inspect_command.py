@@ -155,7 +155,7 @@ def test_the_page_in_a_browser(recorded, command, tmp_path):
         assert page.locator("#timeline path").last.bounding_box()["width"] > 0
 
         welcome = page.locator(".message", has_text="Welcome")
-        card = welcome.locator("dd").last
+        card = welcome.locator("dt:text-is('card') + dd")
         assert not welcome.is_visible()
         page.locator(".title", has_text="handshake").first.click()
         assert welcome.is_visible() and not card.is_visible()

@@ -1,6 +1,7 @@
 """What a role among many can do, on every in-process network and with no event loop at all."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
 
 import gmpy2
@@ -24,6 +25,7 @@ from deadpan import (
 )
 from deadpan.protocol import Machine, Message, Party
 from deadpan.protocol.core import turns
+from deadpan.protocol.core.messages import Refusal
 
 NETWORKS = {
     "memory": MemoryNetwork,
@@ -76,7 +78,9 @@ def test_gather_leaves_out_those_who_leave_cheat_or_are_late(play):
     assert play({"hub": partial(hub, at_least=2), **others})["hub"] == {"a": 1, "b": 2}
     with pytest.raises(PeerTimeout, match=r"no Number came from the late in 0\.2 s"):
         play({"hub": partial(hub, at_least=3), **others})
-    assert isinstance(play({"hub": partial(hub, at_least=None), **others}, return_errors=True)["hub"], PeerFailure)
+    assert isinstance(
+        play({"hub": partial(hub, at_least=None), **others}, return_errors=True)["hub"], PeerFailure
+    )
 
 
 def test_a_role_catches_a_failure_and_goes_on_in_its_own_phase(play):
@@ -150,14 +154,15 @@ def test_a_view_with_caught_failures_replays():
         yield from party.send("late", Number(len(messages)))
 
     def refuser(party):
-        yield from party.receive("a", Blob)
+        with suppress(PeerError):
+            yield from party.receive("a", Blob)
+        yield from party.send("hub", Refusal("no"))
 
     def a(party):
         yield from party.broadcast(["hub", "refuser"], Number(1))
 
     roles = {"hub": hub, "a": a, "gone": leave, "late": lambda party: party.receive("hub", Number)}
-    testing.assert_replays(roles)
-    assert isinstance(testing.run(roles | {"refuser": refuser}, return_errors=True).results["refuser"], PeerError)
+    testing.assert_replays(roles | {"refuser": refuser})
 
 
 def forgets_to_send(party):
@@ -205,7 +210,12 @@ class Mixed(Message, frozen=True):
 
 
 def test_integers_of_any_size_and_arrays_travel():
-    arrays = [np.array([[2**90, -1]], object), np.eye(2, dtype=bool), np.arange(6, dtype=">u2")[::2], np.ones(0)]
+    arrays = [
+        np.array([[2**90, -1]], object),
+        np.eye(2, dtype=bool),
+        np.arange(6, dtype=">u2")[::2],
+        np.ones(0),
+    ]
     sent = Mixed([-(2**4000), gmpy2.mpz(3) ** 99, np.int8(-3), *range(70_000)], {2**70: 1}, arrays)
     roles = {"a": lambda party: party.send("b", sent), "b": lambda party: party.receive("a", Mixed, 10**6)}
     got = testing.run(roles).results["b"]
@@ -228,7 +238,9 @@ def test_an_errors_text_reaches_only_the_peer_it_was_written_for(play, tell):
     assert ["12345" in str(results[name]) for name in "bc"] == [tell == "b", False]
 
 
-@pytest.mark.parametrize(("roles", "rounds", "flights"), [(star(9), 2, 18), (ring(9), 9, 9), (rally(3), 6, 6)])
+@pytest.mark.parametrize(
+    ("roles", "rounds", "flights"), [(star(9), 2, 18), (ring(9), 9, 9), (rally(3), 6, 6)]
+)
 def test_rounds_are_the_longest_causal_chain(roles, rounds, flights):
     costs = testing.run(roles).costs
     assert (costs.rounds, costs.lines()[-1].flights) == (rounds, flights)
@@ -270,7 +282,10 @@ def test_a_sweep_gives_means_deviations_a_table_and_plots(tmp_path):
         return deadpan.simulate(star(sites), network=SimulatedNetwork(profile, compute=False))
 
     result = deadpan.sweep(measure, {"sites": [2, 4], "profile": ["2s", "4s"]}, repeats=2)
-    assert [(row["seconds"], row["seconds_sd"], row["flights"]) for row in result.rows[2:]] == [(2, 0, 8), (4, 0, 8)]
+    assert [(row["seconds"], row["seconds_sd"], row["flights"]) for row in result.rows[2:]] == [
+        (2, 0, 8),
+        (4, 0, 8),
+    ]
     assert result.csv().startswith("sites,profile,repeats,seconds,seconds_sd,")
     samples = iter([1, 3])
     (row,) = deadpan.sweep(lambda n: {"y": next(samples)}, {"n": [0]}, repeats=2).rows

@@ -14,7 +14,7 @@ HOLDERS = ["a", "b", "c", "d"]
 SCHEMES = [AdditiveSharing(HOLDERS), AdditiveSharing(HOLDERS, 2001), ShamirSharing(HOLDERS, 3)]
 
 
-def summing(sharing, dealer=None):
+def summing(sharing):
     def role(party):
         total = yield from sharing.deal(party, [HOLDERS.index(party.name), -5])
         for peer in party.peers:

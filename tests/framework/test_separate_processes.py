@@ -63,7 +63,11 @@ def meet(tmp_path):
 
         async def one(number, name):
             await asyncio.sleep(stagger * number)
-            options = {"roster": tmp_path / "roster.toml", "identity": tmp_path / f"{name}.identity", "wait": 5}
+            options = {
+                "roster": tmp_path / "roster.toml",
+                "identity": tmp_path / f"{name}.identity",
+                "wait": 5,
+            }
             return await run_party(roles, name, **options | changes.get(name, {}))
 
         names = [name for name in roles if name not in absent]
@@ -97,7 +101,9 @@ async def test_each_partys_transcript_merges_into_one_page(meet, tmp_path):
     roles = star(3)
     paths = [tmp_path / f"{name}.transcript" for name in roles]
     with ExitStack() as stack:
-        sinks = {name: {"sinks": [stack.enter_context(Recording(p))]} for name, p in zip(roles, paths, strict=True)}
+        sinks = {
+            name: {"sinks": [stack.enter_context(Recording(p))]} for name, p in zip(roles, paths, strict=True)
+        }
         await meet(roles, stagger=0.05, **sinks)
     merged, whole = deadpan.inspect(paths, html=tmp_path / "page.html"), []
     run = await deadpan.simulate(roles, sinks=[whole.append])
@@ -113,7 +119,9 @@ async def test_each_partys_transcript_merges_into_one_page(meet, tmp_path):
         deadpan.inspect(paths)
 
 
-async def test_the_camera_runs_apart_and_its_transcript_may_be_shared(meet, toy_plan, toy_inputs, full_keys, tmp_path):
+async def test_the_camera_runs_apart_and_its_transcript_may_be_shared(
+    meet, toy_plan, toy_inputs, full_keys, tmp_path
+):
     roles = {
         "camera": partial(camera.camera, pinned=camera.public_key(full_keys), vectors=toy_inputs[2:]),
         "server": partial(camera.server, plan=toy_plan),
@@ -139,7 +147,10 @@ async def test_scripts_that_differ_are_named_at_both_ends(meet):
 async def test_an_unknown_certificate_is_refused_whoever_dials(meet, tmp_path):
     real = Roster.create(addresses(rally()), tmp_path).parties
     own = {"alice": f"{real['alice'].address}/{real['alice'].fingerprint}", "bob": real["bob"].address}
-    other = {"roster": Roster.create(own, tmp_path / "other"), "identity": tmp_path / "other" / "bob.identity"}
+    other = {
+        "roster": Roster.create(own, tmp_path / "other"),
+        "identity": tmp_path / "other" / "bob.identity",
+    }
     errors = await meet(rally(), bob=other)
     assert isinstance(errors["alice"], PeerError) and "is not the bob's in the roster" in str(errors["alice"])
     assert "the alice refused: its roster has no such certificate for the bob" in str(errors["bob"])
@@ -149,7 +160,9 @@ async def test_an_unknown_certificate_is_refused_whoever_dials(meet, tmp_path):
 async def test_rosters_that_differ_about_a_third_party_say_which(meet, tmp_path):
     roles = rally() | {"carol": rally()["bob"]}
     real = Roster.create(addresses(roles), tmp_path).parties
-    entries = {name: f"{m.address}/{'0' * 64 if name == 'carol' else m.fingerprint}" for name, m in real.items()}
+    entries = {
+        name: f"{m.address}/{'0' * 64 if name == 'carol' else m.fingerprint}" for name, m in real.items()
+    }
     errors = await meet(roles, absent=["carol"], bob={"roster": Roster.create(entries, tmp_path / "other")})
     assert "the bob's roster differs from the alice's about the carol" in str(errors["alice"])
 
@@ -181,7 +194,11 @@ def test_every_role_in_its_own_process_and_one_of_them_dies(command, tmp_path):
     (script := tmp_path / "sum.py").write_text(SCRIPT)
     result = command("run", script, "--all", "--json", "--transcript", tmp_path / "records")
     printed = json.loads(result.stdout)
-    assert (result.exit_code, printed["results"], printed["rounds"]) == (0, {"hub": [195], "a": None, "b": None}, 1)
+    assert (result.exit_code, printed["results"], printed["rounds"]) == (
+        0,
+        {"hub": [195], "a": None, "b": None},
+        1,
+    )
     assert deadpan.inspect((tmp_path / "records").iterdir()).sizes.total() == printed["bytes_sent"]
     result = command("run", script, "--all", "--json", "--", "b")
     assert (result.exit_code, json.loads(result.stdout)["results"]["hub"]) == (1, [97])

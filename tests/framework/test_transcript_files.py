@@ -5,6 +5,7 @@ import stat
 import tracemalloc
 import warnings
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import gmpy2
@@ -18,6 +19,9 @@ from small_protocols import Blob, rally, record, records, stream
 import deadpan
 from deadpan import Digest, Fault, Opened, Received, Recording, Sent, Transcript, UsageError, testing
 from deadpan.parties.events import Drew, Given
+from deadpan.protocol import GarbledEngine, Session
+from deadpan.protocol.sharing.additive import AdditiveSharing
+from deadpan.protocol.suite import SUITES
 
 
 @pytest.fixture
@@ -76,6 +80,60 @@ async def test_only_the_viewed_partys_secrets_are_kept(view, path, toy_plan, toy
     assert all(r["time"] == round(r["time"], 4) for r in others)
     if view and os.name == "posix":
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+class OwnEngine(GarbledEngine):
+    pass
+
+
+def engine_alone(party):
+    session = Session(party)
+    session.part(GarbledEngine)
+    yield from session.setup()
+
+
+def then_tell(role):
+    def longer(party):
+        yield from role(party)
+        yield from party.send(*party.peers, Blob(b"secret"))
+        yield from party.receive(*party.peers, Blob)
+
+    return longer
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+def test_only_a_built_in_suites_traffic_may_be_shared(path, toy_plan):
+    sound = testing.classification(toy_plan, [], suite="ot")
+    sharing = AdditiveSharing("ab")
+    cases = {
+        None: sound,
+        "message type Blob": {name: then_tell(role) for name, role in sound.items()},
+        "the suite 'mine'": testing.classification(toy_plan, [], suite=replace(SUITES["ot"], name="mine")),
+        "part OwnEngine": testing.classification(
+            toy_plan, [], suite=replace(SUITES["ot"], substitutes={GarbledEngine: OwnEngine})
+        ),
+        "a deviation": sound | {"server": testing.substitute(sound["server"], {})},
+        "the conversation between": {"client": engine_alone, "server": engine_alone},
+        "DealtShare": {"b": lambda p: sharing.accept(p, "a", 1), "a": lambda p: sharing.deal(p, [1])},
+    }
+    (usual := path.with_name("usual")).touch()
+    for reason, roles in cases.items():
+        record(path, roles, return_errors=True)
+        summary = deadpan.inspect(path, html=(page := path.with_name("page")))
+        modes = {stat.S_IMODE(file.stat().st_mode) for file in (path, page)}
+        assert modes == {0o600 if reason else stat.S_IMODE(usual.stat().st_mode)}
+        assert summary.as_dict()["secret"] == bool(reason) and (reason or "seeded") in summary.secrecy
+
+
+def test_format_1_and_a_file_cut_short_are_judged_too(path):
+    formats = Path(__file__).parents[1] / "formats"
+    assert Transcript(formats / "1-wire.transcript").secret is None
+    path.write_bytes((formats / "1-wire.transcript").read_bytes()[:-9])
+    assert "stops before" in Transcript(path).secret
+    _, *rest = records(formats / "1-own-protocol.transcript")
+    header = ["deadpan transcript", 1, {"view": None, "a": "bc"}]  # As long as the first, for the offsets.
+    path.write_bytes(b"".join(map(msgpack.packb, [header, *rest])))
+    assert "message type Blob" in Transcript(path).secret
 
 
 def test_a_shareable_transcript_hides_the_time_taken_over_each_message_read(path):

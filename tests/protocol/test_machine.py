@@ -10,7 +10,7 @@ from pair import exchange, keys, machines
 
 from deadpan import LinkError, PeerError, UsageError, simulate
 from deadpan.protocol import Affine, Euclidean, Message, Plan, Vote, conversation
-from deadpan.protocol.conversation import Hello, Welcome
+from deadpan.protocol.conversation import VERSION, Hello, Welcome
 from deadpan.protocol.core.actions import Receive
 from deadpan.protocol.core.machine import Done, Outgoing
 from deadpan.protocol.core.messages import Refusal, decode, encode
@@ -130,12 +130,12 @@ def test_states_are_named_after_the_subprotocol():
 @pytest.mark.parametrize(
     ("turn", "message", "complaint"),
     [
-        (0, Hello(2, "ot", 512), "version 2, the server 1"),
-        (0, Hello(1, "plain", 512), "'plain' is not served"),
-        (0, Hello(1, "ot", 8192), "8192-bit key is refused"),
-        (1, Welcome(2, "ot", 512, PLAN.spec, b""), "asked for version 1"),
-        (1, Welcome(1, "hybrid", 512, PLAN.spec, b""), "asked for suite ot"),
-        (1, Welcome(1, "ot", 256, PLAN.spec, b""), "asked for key_bits 512"),
+        (0, Hello(VERSION + 1, "ot", 512), f"version {VERSION + 1}, the server {VERSION}"),
+        (0, Hello(VERSION, "plain", 512), "'plain' is not served"),
+        (0, Hello(VERSION, "ot", 8192), "8192-bit key is refused"),
+        (1, Welcome(VERSION + 1, "ot", 512, PLAN.spec, b""), f"asked for version {VERSION}"),
+        (1, Welcome(VERSION, "hybrid", 512, PLAN.spec, b""), "asked for suite ot"),
+        (1, Welcome(VERSION, "ot", 256, PLAN.spec, b""), "asked for key_bits 512"),
         (1, Refusal("busy"), "the server refused: busy"),
     ],
 )
