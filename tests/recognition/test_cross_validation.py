@@ -1,12 +1,15 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 
 import deadpan
+from deadpan.cli import main
 from deadpan.recognition.training import evaluation
 from deadpan.recognition.training.examples import prepare
 from deadpan.recognition.training.folds import split
@@ -84,3 +87,57 @@ def test_impossible_folds_are_named(folds, message):
 
 def test_the_default_pipeline_on_real_faces(shared_data):
     assert deadpan.evaluate(shared_data / "wild.csv", folds=5).accuracy >= 0.75
+
+
+NOISE = RANDOM.normal(size=(80, 5)), np.arange(80) % 2
+NEAREST = {"k": 1, "reduce": "none"}
+
+
+@pytest.mark.parametrize("folds", [None, "loo", "subjects"])
+def test_copies_stay_together(folds):
+    result = deadpan.evaluate((np.tile(NOISE[0], (2, 1)), np.tile(NOISE[1], 2)), folds=folds, **NEAREST)
+    assert result.accuracy < 0.7 and "80 examples are copies of others" in result.notes
+    assert result.people_may_recur and "same people" in str(result)
+    assert not deadpan.evaluate(DATA, folds=2).people_may_recur
+
+
+def test_equal_rows_of_a_coarse_table_are_not_copies():
+    rows = RANDOM.integers(2, size=(100, 2))
+    result = deadpan.evaluate((rows, rows.all(axis=1)), **NEAREST)
+    assert (result.folds, result.accuracy) == (10, 1)
+
+
+def test_a_given_test_split_is_scored_and_never_trained_on():
+    splits = np.where(np.arange(150) < 100, "train", "test")
+    data, model = (
+        deadpan.Dataset(ROWS, LABELS, splits=splits),
+        deadpan.train((ROWS[:100], LABELS[:100]), **NEAREST),
+    )
+    expected = [model.predict(row) for row in ROWS[100:]]
+    assert [deadpan.train(data, **NEAREST).predict(row) for row in ROWS[100:]] == expected
+    assert deadpan.evaluate(data, **NEAREST).predictions == expected
+    assert deadpan.evaluate(data, model=model, suite="ot").predictions == expected
+    assert deadpan.evaluate(data, folds=3, **NEAREST).examples == 150
+
+
+def test_copies_of_test_inputs_are_not_trained_on():
+    rows = [*range(80), *range(40)]
+    data = deadpan.Dataset(NOISE[0][rows], NOISE[1][rows], splits=["train"] * 80 + ["test"] * 40)
+    result = deadpan.evaluate(data, **NEAREST)
+    assert result.examples == 40 and result.accuracy < 0.75
+
+
+def test_a_saved_model_is_scored_and_no_answer_counts_as_wrong(tmp_path):
+    data = deadpan.Dataset([[0, 5], [1, 5]], ["low", "high"], columns=["x", "y"])
+    deadpan.train(data, range=(0, 9), **NEAREST).save(tmp_path / "model")
+    (tmp_path / "t.csv").write_text("y,x,label\n5,0,LOW\n5,1,high\n5,99,high\n5,1,other\n")
+    command = ["evaluate", str(tmp_path / "t.csv"), "--model", str(tmp_path / "model")]
+    result = json.loads(CliRunner().invoke(main, [*command, "--json"]).stdout)
+    assert (result["examples"], result["accuracy"], result["unanswered"]) == (4, 0.5, [1, 0, 0])
+    assert "1 got no answer" in CliRunner().invoke(main, command).stdout
+    assert "k does not apply" in CliRunner().invoke(main, [*command, "-k", "3"]).stderr
+
+
+def test_a_saved_regressor_is_scored():
+    data = ROWS, ROWS.sum(axis=1)
+    assert deadpan.evaluate(data, model=deadpan.train(data)).rmse["target"] < 0.2 * data[1].std()

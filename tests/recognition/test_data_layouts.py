@@ -130,6 +130,36 @@ def test_vectors_in_npy_and_npz_files(tmp_path):
         assert deadpan.train(source, k=1).predict([2, 2, 2, 2]) == "high"
 
 
+def test_the_commands_say_what_they_understood_in_a_few_lines(tmp_path):
+    for split, seed in ("train", 0), ("test", 1):
+        deadpan.write_faces(deadpan.synthetic_faces(3, 2, size=24, seed=seed), tmp_path / split).unlink()
+    make(tmp_path, *(f"train/surprise/empty{n}.png" for n in range(50)))
+    for command in ["train", "-o", str(tmp_path / "model")], ["evaluate"]:
+        said = CliRunner().invoke(main, [*command, str(tmp_path), "--align", "none"]).stderr
+        for words in (
+            "a folder for each class",
+            "training on train",
+            "happiness (3)",
+            "subjects: 3",
+            "left out 50",
+        ):
+            assert words in said
+        assert len(said.splitlines()) < 10
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+def test_help_has_groups_defaults_and_an_example(command):
+    page = CliRunner().invoke(main, [command, "--help"]).stdout
+    for words in (
+        "\nClassifier:",
+        "qlzm-no",
+        "nearest-mean",
+        "[default: auto]",
+        f"\n  deadpan {command} photos/",
+    ):
+        assert words in page
+
+
 def test_the_commands_train_and_evaluate_with_no_options(tmp_path):
     listing = deadpan.write_faces(deadpan.synthetic_faces(5, 2), tmp_path / "faces")
     Image.new("L", (90, 120)).save(tmp_path / "faces/surprise/wall.png")

@@ -1,6 +1,7 @@
 import csv
 import subprocess
 import sys
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -9,10 +10,13 @@ from PIL import Image
 from skimage import data as samples
 
 import deadpan
-from deadpan import UsageError
+from deadpan import NoFaceError, UsageError
+from deadpan.recognition.data.frames import frames as read_frames
 from deadpan.recognition.data.images import read_image
+from deadpan.recognition.faces import detector
 from deadpan.recognition.faces.alignment import align
 from deadpan.recognition.faces.detector import find_eyes
+from deadpan.recognition.faces.faces import look_ahead
 from deadpan.recognition.training.examples import prepare
 from deadpan.recognition.training.plots import plot_answers
 
@@ -89,7 +93,7 @@ def test_bad_files_are_named(tmp_path):
     "picture", [BLANK, samples.brick(), np.random.default_rng(0).integers(256, size=(48, 48))]
 )
 def test_no_face_is_an_error(picture, model):
-    with pytest.raises(UsageError, match="no face found"):
+    with pytest.raises(NoFaceError, match="no face found"):
         model.predict(picture)
 
 
@@ -127,12 +131,18 @@ def test_eyes_in_real_photographs(shared_data):
         assert np.linalg.norm(pupils - truth, axis=1).max() < 0.1 * np.linalg.norm(truth[1] - truth[0])
 
 
-def write_video(path, frames):
-    with av.open(path, "w") as video:
-        stream = video.add_stream("mpeg4", rate=10, width=150, height=150, bit_rate=4_000_000)
+def write_video(path, frames, codec="mpeg4", prepare=lambda stream: None, **container):
+    height, width = frames[0].shape
+    with av.open(path, "w", **container) as video:
+        stream = video.add_stream(codec, rate=10, width=width, height=height, bit_rate=4_000_000)
+        prepare(stream)
         for frame in frames:
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "gray")))
         video.mux(stream.encode())
+
+
+def looks_like(picture, original):
+    return picture.shape == original.shape and abs(picture.astype(int) - original).mean() < 4
 
 
 @pytest.mark.parametrize("name", ["clip.mp4", "frames"])
@@ -180,3 +190,108 @@ def test_a_client_imports_no_heavy_library(model, tmp_path):
     words = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
     assert words[0] == FACES.labels[0]
     assert not {"scipy", "sklearn", "skimage", "matplotlib", "av"} & set(words)
+
+
+@pytest.mark.parametrize("white", [1023, 4095, 16383, 65535, 2.5])
+def test_any_depth_reads_as_its_eight_bit_twin(white):
+    twin = FACE.copy()
+    twin[0, 0] = 255
+    pixels = twin / 255 * white
+    assert (read_image(pixels if white < 3 else np.rint(pixels).astype(np.uint16)) == twin).all()
+    assert (read_image((FACE // 9).astype(np.uint16) * 257) == FACE // 9).all()
+
+
+def test_a_white_is_zero_tiff_is_no_negative(tmp_path):
+    Image.fromarray((255 - FACE).astype(np.uint16) * 257).save(tmp_path / "a.tiff", tiffinfo={262: 0})
+    assert (read_image(tmp_path / "a.tiff") == FACE).all()
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize("exif", [b"Exif\0\0damaged!", b"Exif\0\0II*\0\xff\xff\xff\x7f", b"Exif\0\0II*"])
+def test_a_damaged_exif_header_is_passed_over(suffix, exif, tmp_path):
+    Image.fromarray(FACE).save(tmp_path / f"a.{suffix}", exif=exif, quality=95)
+    assert looks_like(read_image(tmp_path / f"a.{suffix}"), FACE)
+
+
+def test_a_pictures_bytes_and_open_file_are_read(tmp_path):
+    Image.fromarray(FACE).save(tmp_path / "a.png")
+    with (tmp_path / "a.png").open("rb") as file:
+        assert (read_image(file) == FACE).all() and (
+            read_image((tmp_path / "a.png").read_bytes()) == FACE
+        ).all()
+
+
+@pytest.mark.parametrize("light", ["dim", "washed out", "backlit"])
+def test_a_face_is_found_in_poor_light(light):
+    photograph = read_image(samples.astronaut())
+    poor = photograph // 8 + np.uint8(200 if light == "washed out" else 0)
+    if light == "backlit":
+        poor[:, 330:] = 250
+    assert abs(find_eyes(poor).pupils - find_eyes(photograph).pupils).max() < 4
+    assert find_eyes(samples.brick() // 8) is None
+
+
+def test_hidden_eyes_are_reported(model):
+    photograph = read_image(samples.astronaut()).copy()
+    assert model.card.encode(photograph).note == ""
+    for x, y in find_eyes(photograph).pupils.astype(int):
+        photograph[y - 9 : y + 10, x - 15 : x + 16] = 10
+    assert "no eye was seen" in model.card.encode(photograph).note
+
+
+def test_another_opencv_gets_the_command_that_mends_it(monkeypatch):
+    monkeypatch.delattr(detector.cv2, "CascadeClassifier")
+    with pytest.raises(deadpan.DeadpanError, match="pip install --force-reinstall"):
+        detector._cascade.__wrapped__("eye", 0)
+
+
+def test_a_folder_gives_an_answer_for_each_picture(model, tmp_path, monkeypatch):
+    for number, picture in enumerate([FACE, BLANK, FACES.inputs[1]]):
+        Image.fromarray(picture).save(tmp_path / f"{number}.png")
+    look_ahead(tmp_path)
+    monkeypatch.delattr(detector, "_search")  # so only what was found ahead can serve
+    first, blank, last = model.card.queries(tmp_path)
+    assert (first.name, first.place) == (str(tmp_path / "0.png"), {}) and "no face" in blank.error
+    assert (last.vector == model.card.encode(FACES.inputs[1]).vector).all()
+
+
+def test_oblong_pixels_are_made_square(tmp_path):
+    def widescreen(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+
+    write_video(tmp_path / "a.mp4", [np.array(Image.fromarray(FACE).resize((100, 150)))], prepare=widescreen)
+    assert looks_like(next(read_frames(tmp_path / "a.mp4")).picture, FACE)
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_video_is_turned_and_mirrored_as_a_player_would(turns, mirrored, tmp_path):
+    stored = FACE[:120, 40:]
+    write_video(
+        tmp_path / "a.mp4", [stored], prepare=lambda s: s.set_display_rotation(90 * turns, hflip=mirrored)
+    )
+    shown = np.rot90(stored, turns)
+    assert looks_like(next(read_frames(tmp_path / "a.mp4")).picture, shown[:, ::-1] if mirrored else shown)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.mp4", "mpeg4"), ("a.mkv", "mpeg4"), ("a.avi", "mpeg4"), ("a.flv", "flv"), ("a.mts", "mpeg2video")],
+)
+def test_a_video_that_is_cut_short_says_so(name, codec, model, tmp_path):
+    path, noise = tmp_path / name, np.random.default_rng(0).integers(256, size=(20, 32, 32), dtype=np.uint8)
+    write_video(path, noise, codec, options={"movflags": "faststart"} if name == "a.mp4" else {})
+    assert len(list(read_frames(path))) == 20
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2 + 7])
+    *windows, last = model.card.queries(path)
+    assert windows and "cut short" in last.error
+
+
+def test_a_videos_title_may_be_latin_1_but_its_codec_must_be_known(model, tmp_path):
+    path = tmp_path / "a.avi"
+    write_video(path, [FACE], prepare=lambda stream: stream.container.metadata.update(title="cafX"))
+    path.write_bytes(path.read_bytes().replace(b"cafX", b"caf\xe9"))
+    assert len(list(read_frames(path))) == 1
+    path.write_bytes(path.read_bytes().replace(b"FMP4", b"QQQQ"))
+    (query,) = model.card.queries(path)
+    assert "codec" in query.error
