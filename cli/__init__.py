@@ -14,7 +14,18 @@ import click
 from ..errors import DeadpanError
 from .output import fail
 
-COMMANDS = ("demo", "train", "evaluate", "classify", "serve", "keygen", "inspect", "replay", "audit")
+COMMANDS = (
+    "demo",
+    "train",
+    "evaluate",
+    "classify",
+    "serve",
+    "tokens",
+    "keygen",
+    "inspect",
+    "replay",
+    "audit",
+)
 
 
 class Commands(click.Group):

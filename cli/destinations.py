@@ -18,8 +18,6 @@ SIGNATURES = {
     "plot": _PNG % b"plot",
     "audit page": _PAGE % b"audit",
     "transcript page": _PAGE % b"transcript",
-    "image/png": _PNG % b"plot",
-    "text/html": _PAGE % b"(audit|transcript)",
 }
 """How each kind of output begins. Keys and identities are not listed, so they are never replaced."""
 

@@ -8,6 +8,7 @@ import click
 
 from .destinations import check_destination
 from .help import GroupedCommand
+from .suite_option import SuiteChoice
 from .training_options import GROUPS, report, training_options
 
 EXAMPLES = ["deadpan evaluate photos/ --folds subjects", "deadpan evaluate new-photos/ --model faces.model"]
@@ -22,7 +23,13 @@ EXAMPLES = ["deadpan evaluate photos/ --folds subjects", "deadpan evaluate new-p
     help="Cross-validate, keeping copies together, and subjects if DATA names them.  [default: 10]",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Chooses the folds.")
-@click.option("--suite", default="plain", show_default=True, help="Make every test a query under this suite.")
+@click.option(
+    "--suite",
+    type=SuiteChoice("plain"),
+    default="plain",
+    show_default=True,
+    help="Make every test a query under this suite.",
+)
 @click.option("--key-bits", type=int, help="The size of the client's keys.  [default: 3072]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the folds on this Dask cluster.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

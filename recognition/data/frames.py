@@ -13,6 +13,7 @@ from .images import MAX_PIXELS, is_image
 
 # Containers only: a playlist under a video's name could point to other files or hosts.
 CONTAINERS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,flv,ogg"
+TRANSPORT_PACKETS = (188, 192, 204)
 
 
 class Frame(NamedTuple):
@@ -60,7 +61,7 @@ def _video(path: Path) -> Iterator[Frame]:
                     yield Frame(_as_displayed(last, stream.sample_aspect_ratio), last.time)
         if last is None:
             raise UsageError(f"{path} holds no frames")
-        if damaged or last.is_corrupt or _ends_early(video, stream, end):
+        if damaged or last.is_corrupt or _ends_early(path, video, stream, end):
             raise UsageError(f"{path} is cut short after {last.time or 0:.1f} s")
 
 
@@ -78,8 +79,10 @@ def _picture_track(path: Path, video: Any) -> Any:
     return stream
 
 
-def _ends_early(video: Any, stream: Any, end: float) -> bool:
+def _ends_early(path: Path, video: Any, stream: Any, end: float) -> bool:
     """Say whether the last packet of any track ends well before the length that the header declares."""
+    if video.format.name == "mpegts":  # it declares no length, but is a whole number of packets
+        return all(path.stat().st_size % size for size in TRANSPORT_PACKETS)
     declared = (video.duration or 0) / 1e6
     if video.format.name == "avi":  # FFmpeg shortens the duration of a cut AVI, but not its count of frames
         declared = float(stream.frames * stream.time_base)

@@ -13,7 +13,7 @@ from .source import Candidate, Source
 
 MOST_ROWS = 10_000
 NEAR_POINTS = 1000
-LEAST_NEAR = 0.985
+LEAST_NEAR = 0.98
 """Points near X may fall this short when nothing does better, since some are made to lie on ties."""
 
 

@@ -104,6 +104,8 @@ class Source:
         most = min(most, MAX_LEVELS)
         for fineness in FINENESSES:
             levels, tried = self.levels or min(first * fineness, most), None
+            if levels == most:
+                most -= most // 8  # another grid as fine may part the few rows that this one does not
             for tails in False, True:
                 inputs = Vectors.covering(
                     self.samples,

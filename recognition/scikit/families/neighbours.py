@@ -17,7 +17,7 @@ from ..source import Candidate, Grid, Source
 
 METRICS = {"euclidean": "l2", "l2": "l2", "manhattan": "l1", "cityblock": "l1", "l1": "l1"}
 L1_LEVELS = 256
-MOST_L1_WEIGHTS = 1 << 27
+MOST_L1_WEIGHTS = 1 << 25
 """Under L1 there is a weight for each example, column and level."""
 TIES = "neighbours at the same distance are taken by class here, and by chance in scikit-learn"
 
@@ -37,12 +37,9 @@ def candidates(estimator: Any, source: Source) -> Iterator[Candidate]:
     examples, tags = dense(estimator._fit_X), narrow(np.asarray(estimator._y))
     vote = Vote(len(estimator.classes_), int(estimator.n_neighbors))
     work = examples.size + len(examples) * SCORE_WORK
-    most = max(MOST_L1_WEIGHTS // examples.size, L1_LEVELS)
-    levels = {"first": L1_LEVELS, "most": most} if metric == "l1" else {}
-
-    for grid in source.grids(**levels, one_step=front.even, round_steps=True):
+    for grid, shared_step in _grids(source, metric, examples.size):
         projection, count = None, grid.inputs.levels
-        if front.stretch is not None and not front.even:
+        if front.stretch is not None and not shared_step:
             scores = _weighted(grid, examples, metric)
         else:
             projection, _, gallery = grid.embedded(examples)
@@ -51,12 +48,26 @@ def candidates(estimator: Any, source: Source) -> Iterator[Candidate]:
         yield Candidate(grid.inputs, plan, work * (count // 8 if isinstance(scores, Additive) else 1), TIES)
 
 
+def _grids(source: Source, metric: str, values: int) -> Iterator[tuple[Grid, bool]]:
+    """Yield each rounding to try, and whether its columns share one step."""
+    even = source.front.even
+    if metric == "l1" and even:
+        # Every level costs, so only the coarsest grid shares a step. After it, narrow columns get finer ones.
+        yield next(source.grids(L1_LEVELS, one_step=True, round_steps=True)), True
+    levels = (L1_LEVELS, max(MOST_L1_WEIGHTS // values, L1_LEVELS)) if metric == "l1" else ()
+    shared_step = even and metric == "l2"
+    # Round steps keep equal distances equal. The others break ties as chance does in floating point.
+    for round_steps in True, False:
+        for grid in source.grids(*levels, one_step=shared_step, round_steps=round_steps):
+            yield grid, shared_step
+
+
 def _weighted(grid: Grid, examples: np.ndarray, metric: str) -> Affine | Additive:
     """Return scores in the order of the distances, where each column's levels have their own length."""
     gallery, units = grid.in_levels(examples).astype(np.int64), grid.units / grid.units.max()
     if metric == "l2":
         weights = np.rint(units**2 * min(grid.fineness << 14, 1 << 20)).astype(np.int64)
         return Affine(narrow(-2 * gallery * weights), gallery**2 @ weights)
-    weights = np.rint(units * min(grid.fineness << 10, 1 << 14)).astype(np.int16)[:, None]
+    weights = np.rint(units * min(grid.fineness * 2000, 32_000)).astype(np.int16)[:, None]
     steps = np.where(gallery[..., None] > np.arange(grid.inputs.levels - 1), -weights, weights)
     return Additive(steps, gallery @ weights.ravel())

@@ -34,7 +34,7 @@ def nearest(space: Space, rows: np.ndarray, k: int) -> Iterator[tuple[np.ndarray
     gallery = space.projected(space.examples.unrounded).astype(float)
     answers = space.examples.answers.reshape(len(gallery), -1)
     for row in space.projected(rows):
-        distances = cdist(row[None], gallery, metric)[0].round(4)  # or noise would break the ties
+        distances = cdist(row[None], gallery, metric)[0].astype(np.float32)  # or noise would break ties
         near = np.flatnonzero(distances <= np.partition(distances, k - 1)[k - 1])
         near = near[np.lexsort((*answers[near].T[::-1], distances[near]))[:k]]
         yield near, distances[near]

@@ -22,7 +22,7 @@ def _fit(space: Space) -> Fitted:
     def predict(rows: np.ndarray) -> np.ndarray:
         return np.array(
             [
-                np.average(targets[near], axis=0, weights=1 / np.maximum(distances, 1e-12))
+                np.average(targets[near], axis=0, weights=1 / np.maximum(distances, 1e-12, dtype=float))
                 for near, distances in nearest(space, rows, k)
             ]
         )
