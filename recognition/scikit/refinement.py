@@ -37,19 +37,28 @@ def refine(
             starts = agreement.sample(NEAR_POINTS, candidate.work, NEAR_POINTS) % len(rows)
             near = agreement.nearby(rows[starts], samples)
             on_rows, on_near = predict(rows), predict(near)
-        trial = Measured(candidate, _share(candidate, rows, on_rows), _share(candidate, near, on_near))
+        share = _share(candidate, rows, on_rows)
+        if trials and share < min(trials[0].on_rows, agreement.WANTED):
+            continue
+        trial = Measured(candidate, share, _share(candidate, near, on_near))
         # A sample vouches for the rows that were not measured only if it does clearly better.
         wanted = agreement.WANTED if len(rows) == len(samples) else (1 + agreement.WANTED) / 2
         if min(trial.on_rows, trial.nearby) >= wanted:
             return trial
+        if trials and _passes(trials[0]) and trial.nearby <= trials[0].nearby:
+            break  # what is left is ties, which no precision mends
         trials = [max([*trials, trial], key=lambda t: (t.on_rows >= agreement.WANTED, t.on_rows + t.nearby))]
     (best,) = trials
-    if best.on_rows < agreement.WANTED or best.nearby < LEAST_NEAR:
+    if not _passes(best):
         raise UsageError(
             f"at best the converted model agrees with the estimator on {best.on_rows:.1%} of X and "
             f"{best.nearby:.1%} of points near it, short of {agreement.WANTED:.1%}: {_cause(best, source)}"
         )
     return best
+
+
+def _passes(trial: Measured) -> bool:
+    return trial.on_rows >= agreement.WANTED and trial.nearby >= LEAST_NEAR
 
 
 def _within_limits(candidates: Iterable[Candidate]) -> Iterator[Candidate]:

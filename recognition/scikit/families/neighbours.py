@@ -9,15 +9,16 @@ from sklearn.neighbors import KNeighborsClassifier
 from ....errors import UsageError
 from ....protocol.plan.maps import Additive, Affine, Euclidean, Manhattan
 from ....protocol.plan.plan import Plan
-from ....protocol.plan.spec import Vote
+from ....protocol.plan.spec import MAX_LEVELS, Vote
 from ...data.dataset import dense
 from ...data.queries import narrow
 from ...training.integers import SCORE_WORK
-from ..source import Candidate, Grid, Source
+from ..source import USUAL_LEVELS, Candidate, Grid, Source
 
 METRICS = {"euclidean": "l2", "l2": "l2", "manhattan": "l1", "cityblock": "l1", "l1": "l1"}
 L1_LEVELS = 256
-MOST_L1_WEIGHTS = 1 << 25
+MOST_WEIGHTED_LEVELS = 1024
+MOST_L1_WEIGHTS = 1 << 27
 """Under L1 there is a weight for each example, column and level."""
 TIES = "neighbours at the same distance are taken by class here, and by chance in scikit-learn"
 
@@ -50,16 +51,21 @@ def candidates(estimator: Any, source: Source) -> Iterator[Candidate]:
 
 def _grids(source: Source, metric: str, values: int) -> Iterator[tuple[Grid, bool]]:
     """Yield each rounding to try, and whether its columns share one step."""
-    even = source.front.even
-    if metric == "l1" and even:
-        # Every level costs, so only the coarsest grid shares a step. After it, narrow columns get finer ones.
-        yield next(source.grids(L1_LEVELS, one_step=True, round_steps=True)), True
-    levels = (L1_LEVELS, max(MOST_L1_WEIGHTS // values, L1_LEVELS)) if metric == "l1" else ()
-    shared_step = even and metric == "l2"
-    # Round steps keep equal distances equal. The others break ties as chance does in floating point.
-    for round_steps in True, False:
-        for grid in source.grids(*levels, one_step=shared_step, round_steps=round_steps):
-            yield grid, shared_step
+    even, affordable = source.front.even, max(MOST_L1_WEIGHTS // values, L1_LEVELS)
+    if metric == "l2":
+        ladders = [(even, USUAL_LEVELS, MAX_LEVELS)]
+    else:
+        # Every level costs, so a step for each column is tried before many levels of a shared one.
+        ladders = [(False, L1_LEVELS, min(affordable, MOST_WEIGHTED_LEVELS))]
+        if even:
+            ladders = [(True, L1_LEVELS, L1_LEVELS), *ladders, (True, USUAL_LEVELS, affordable)]
+    for shared_step, first, most in ladders:
+        # Round steps keep equal distances equal. The others break ties as chance does in floating point.
+        for round_steps in True, False:
+            for grid in source.grids(first, most, one_step=shared_step, round_steps=round_steps):
+                yield grid, shared_step
+                if shared_step and grid.inputs.levels <= L1_LEVELS:
+                    break  # there are no weights to refine
 
 
 def _weighted(grid: Grid, examples: np.ndarray, metric: str) -> Affine | Additive:
