@@ -22,6 +22,8 @@ COMMANDS = (
     "serve",
     "tokens",
     "keygen",
+    "roster",
+    "run",
     "inspect",
     "replay",
     "audit",
