@@ -211,15 +211,12 @@ def crowds(
     return len(waits) / (max(ends) - min(starts)), memory
 
 
-def gallery_model(rows: int, rotation: int = 0) -> deadpan.Model:
-    """Return the nearest of `rows` random points after a projection, with its classes rotated."""
+def gallery_plan(rows: int, classes: int = 3, rotation: int = 0) -> Plan:
+    """Return the nearest of `rows` random points after a projection of 900 pixels, with rotated classes."""
     random = np.random.default_rng(0)
-    card = deadpan.train(deadpan.synthetic_faces(3), features="pixels", k=1, size=30, align="none").card
     matrix = random.integers(-20, 20, (2, 900))
-    points, tags = random.integers(256, size=(rows, 900)) @ matrix.T, (np.arange(rows) + rotation) % 3
-    return deadpan.Model(
-        card, Plan(256, Euclidean(points), Vote(3), Affine(matrix, np.zeros(2, int)), tags=tags)
-    )
+    points, tags = random.integers(256, size=(rows, 900)) @ matrix.T, (np.arange(rows) + rotation) % classes
+    return Plan(256, Euclidean(points), Vote(classes), Affine(matrix, np.zeros(2, int)), tags=tags)
 
 
 @main.command()
@@ -228,8 +225,9 @@ def gallery_model(rows: int, rotation: int = 0) -> deadpan.Model:
 @click.option("--memory", default="1GB")
 def budget(clients: int, gallery: int, memory: str) -> None:
     """The server's peak memory when every client asks at once."""
+    card = deadpan.train(deadpan.synthetic_faces(3), features="pixels", k=1, size=30, align="none").card
     with TemporaryDirectory() as folder:
-        gallery_model(gallery).save(path := str(Path(folder, "gallery.model")))
+        deadpan.Model(card, gallery_plan(gallery)).save(path := str(Path(folder, "gallery.model")))
         with served(path, None, f"--memory={memory}") as server, executor() as pool:
             rate, samples = crowds(server, pool, clients, clients, 2)
     print(
@@ -244,11 +242,11 @@ def budget(clients: int, gallery: int, memory: str) -> None:
 def swaps(clients: int, count: int, seconds: float) -> None:
     """Clients with named tokens and no retries ask without a pause. Half-way, the first is revoked.
 
-    An answer is right if it is that of a model which was being served while its query was under way.
+    Each model gives another answer, which is right only if it was served while that query was under way.
     """
-    models = [gallery_model(72, rotation) for rotation in range(3)]
+    models = [gallery_plan(72, count + 1, rotation) for rotation in range(count + 1)]
     x = np.random.default_rng(1).integers(256, size=900)
-    expected, outcomes = [model.plan.evaluate(x) for model in models], Counter[str]()
+    expected, outcomes = [model.evaluate(x) for model in models], Counter[str]()
     begun = done = 0
 
     async def ask(address: str, name: str) -> None:
@@ -260,10 +258,7 @@ def swaps(clients: int, count: int, seconds: float) -> None:
                 except deadpan.DeadpanError as error:
                     outcomes[f"{type(error).__name__} for {name}"] += 1
                     return
-                allowed = [expected[swap % 3] for swap in range(oldest, begun + 1)]
-                outcomes["right" if answer in allowed else "WRONG"] += 1
-                if len(set(allowed)) < 3:
-                    outcomes["of those, with an answer that could have been wrong"] += 1
+                outcomes["right" if answer in expected[oldest : begun + 1] else "WRONG"] += 1
 
     async def run() -> None:
         nonlocal begun, done
@@ -275,7 +270,7 @@ def swaps(clients: int, count: int, seconds: float) -> None:
             while done < count:
                 await asyncio.sleep(seconds)
                 begun += 1
-                await service.swap(models[begun % 3])
+                await service.swap(models[begun])
                 done = begun
                 if done == count // 2:
                     service.revoke_token("client-0")

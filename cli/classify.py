@@ -167,10 +167,20 @@ def _begin(
     if route.model and route.suite == "plain":
         return _in_the_clear(route.model, paths, window)
     unconnected = route.client(stack)
+    if not route.model:
+        _detect_before_dialling(paths)
     client = stack.enter_context(unconnected)
     if client.card is None:
         raise UsageError("the server has a bare plan, which takes only integer vectors")
     return client.card, stack.enter_context(closing(client.classify_files(paths, window=window)))
+
+
+def _detect_before_dialling(paths: tuple[str, ...]) -> None:
+    """The server can time the wait for the first query, so the search for its faces must be over by then."""
+    from .. import cores
+    from ..recognition.faces.faces import LOOK_AHEAD, look_ahead
+
+    list(cores.map_ahead(look_ahead, paths[:LOOK_AHEAD]))
 
 
 def _in_the_clear(model_path: str, paths: tuple[str, ...], window: int | None) -> "tuple[Card, Answers]":

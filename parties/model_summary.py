@@ -45,7 +45,7 @@ class ModelSummary:
             f"The model takes {inputs.pop('type')}, and answers with {answer}.",
             "",
             "A client learns the answer, how to encode its input:",
-            *(f"  {name}: {_brief(value)}" for name, value in inputs.items()),
+            *(f"  {name}: {_brief(value)}" for name, value in inputs.items() if value != ()),
             "and the shape of the computation, but none of the model's values:",
             *(f"  {line}" for line in summary["spec"].splitlines()),
         ]

@@ -131,7 +131,8 @@ class Client:
     async def classify_many(self, sources: Iterable[Any]) -> list[Result]:
         """Classify each source, in batches, and return the results in order.
 
-        A source that cannot be read, or has no face, gets a result with an `error` and stops no other.
+        A DataFrame's rows are matched to the model's columns by name. A source that cannot be read, or has
+        no face, gets a result with an `error` and stops no other.
         """
         async with aclosing(self.stream(sources, batch=None)) as results:
             return [result async for result in results]
@@ -143,6 +144,8 @@ class Client:
         """
         if isinstance(sources, str | bytes):
             raise UsageError("expected several sources; for one, use `classify`")
+        if iterrows := getattr(sources, "iterrows", None):  # a DataFrame would give its columns' names
+            sources = (row for _, row in iterrows())
         sources = (source.read() if _is_pipe(source) else source for source in sources)
         async with aclosing(self._pipeline(sources, _read_source, batch)) as answered:
             async for _, result in answered:

@@ -70,7 +70,7 @@ class Connection:
         self._account = Account()
         self._sinks = [self._account, self._notice_reply, *sinks]
         self._current: tuple[Actor, Classification] | None = None
-        self._reached = self._replied = self._closed = False
+        self._reached = self._awaiting_reply = self._closed = False
         self._turn, self._wanted = asyncio.Lock(), asyncio.Event()
         self._idling: asyncio.Task[None] | None = None
 
@@ -94,15 +94,14 @@ class Connection:
         """
 
         async def attempt() -> list[Answer]:
-            if self._is_up():
-                self._replied = False
-                try:
-                    return await self._ask(encoded_for, vectors)
-                except LinkError:
-                    # A server hangs up on an idle link when its model changes, and the query may have
-                    # crossed that on the way. It is no fault, so it does not count as a try.
-                    if self._replied:
-                        raise
+            self._awaiting_reply = False
+            try:
+                return await self._ask(encoded_for, vectors)
+            except LinkError:
+                if not self._awaiting_reply:
+                    raise
+            # A server hangs up between queries when its model changes or a token is revoked, and this
+            # query may have crossed that on the way. It is no fault, so it does not count as a try.
             return await self._ask(encoded_for, vectors)
 
         answers = await self._in_turn(attempt)
@@ -128,6 +127,7 @@ class Connection:
         for vector in batch:
             actor.given("input", vector)
         self._account.begin_query()
+        self._awaiting_reply = True
         return await self._timed(actor.run(conversation.ask_many(classification, batch)))
 
     def _first_batch(self, encoded_for: Offer, vectors: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
@@ -215,7 +215,7 @@ class Connection:
 
     def _notice_reply(self, event: Event) -> None:
         if isinstance(event, Received):
-            self._replied = True
+            self._awaiting_reply = False
 
     def _start_idling(self) -> None:
         if self._current and not self._closed:

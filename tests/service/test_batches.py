@@ -7,12 +7,17 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
 
+import msgspec
 import numpy as np
 import pytest
+from click.testing import CliRunner
+from PIL import Image
 from service_tools import GALLERY, PLAN, shows
+from sklearn.linear_model import LogisticRegression
 
 import deadpan
 from deadpan import Limits, NoFaceError, PeerError, Sent, UsageError, connect, local, serve
+from deadpan.cli import main
 from deadpan.parties.events import Started
 from deadpan.parties.service import ledger
 from deadpan.parties.service.worker import ServedConnection
@@ -20,6 +25,8 @@ from deadpan.protocol import Machine, Party, conversation
 from deadpan.protocol.core.messages import encode
 from deadpan.recognition.card import Card
 from deadpan.recognition.data.queries import Encoded
+from deadpan.recognition.faces import detector
+from deadpan.transport import tls
 
 
 def counts(events):
@@ -176,3 +183,25 @@ def test_a_view_with_batches_replays(view, tmp_path):
     replay = deadpan.replay(tmp_path / "run")
     assert (replay.difference, replay.notes) == (None, [])
     assert view == "server" or replay.results == [(0,), (1,), (2,), (1,)]
+
+
+async def test_the_command_searches_for_faces_before_it_dials(tmp_path, monkeypatch):
+    order, search, dial = [], detector._search, tls.dial
+    faces = deadpan.synthetic_faces(3, size=32)
+    model = deadpan.train(faces, features="pixels", k=1, size=(8, 8), align="none")
+    card = msgspec.structs.replace(model.card, inputs=msgspec.structs.replace(model.card.inputs, align=True))
+    Image.new("L", (64, 64), 128).save(tmp_path / "blank.png")
+    monkeypatch.setattr(detector, "_search", lambda *a: order.append("search") or search(*a))
+    monkeypatch.setattr(tls, "dial", lambda *a: order.append("dial") or dial(*a))
+    async with serve(deadpan.Model(card, model.plan)) as service:
+        runner = CliRunner(env={"DEADPAN_ADDRESS": service.address})
+        done = await asyncio.to_thread(runner.invoke, main, ["classify", str(tmp_path / "blank.png")])
+    assert "no face" in done.stderr and (order[0], order[-1]) == ("search", "dial")
+
+
+def test_a_dataframes_rows_are_matched_by_name():
+    pandas = pytest.importorskip("pandas")
+    table = pandas.DataFrame({"a": [0.0, 1, 9, 10], "b": [10.0, 9, 1, 0]})
+    labels = ["low", "low", "high", "high"]
+    with local(deadpan.from_sklearn(LogisticRegression().fit(table, labels), table)) as client:
+        assert [result.label for result in client.classify_many(table[["b", "a"]])] == labels

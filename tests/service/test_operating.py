@@ -6,11 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from service_tools import GALLERY, PLAN, answers_rightly, fetch, is_served, serving, shifted, shows, until
 
 import deadpan
-from deadpan import Limits, ModelChanged, PeerError, Suite, UsageError, connect, serve
+from deadpan import AccessDenied, Limits, ModelChanged, PeerError, Suite, UsageError, connect, serve
+from deadpan.cli import main
 from deadpan.parties.service import process
+from deadpan.parties.service.address import Address
 from deadpan.parties.service.memory import MemoryBudget
 from deadpan.protocol import Affine, Plan, Values
 
@@ -116,6 +119,31 @@ async def test_each_named_token_has_its_own_allowance_log_lines_and_metrics(capl
             'deadpan_token_connections_closed_total{outcome="refused",token="ann"} 1.0',
         )
     assert "token ann from 127.0.0.1: refused" in caplog.text
+
+
+async def test_tokens_come_and_go_by_command_and_a_revoked_one_fails_on_an_open_connection(tmp_path):
+    def command(*words):
+        runner = CliRunner(env={"DEADPAN_ADDRESS": service.address})
+        return runner.invoke(main, ["tokens", words[0], str(tmp_path), *words[1:]])
+
+    async with serve(PLAN, tokens=tmp_path) as service:
+        address = command("add", "ann", "--queries-per-minute=70").stdout.strip()
+        assert command("list").stdout == "ann: 70 queries a minute\n"
+        for mistake in ("add", "ann"), ("add", "../ann"), ("revoke", "bob"):
+            assert command(*mistake).exit_code == 2
+        (file,) = tmp_path.iterdir()
+        token = Address.parse(address).token
+        assert token not in file.read_bytes() and token.hex() not in file.name
+        async with connect(address, retries=0) as ann, connect(service.address) as other:
+            await answers_rightly(ann)
+            kept = file.read_bytes()
+            assert command("revoke", "ann").exit_code == 0
+            for _ in range(2):
+                with pytest.raises(AccessDenied, match="revoked"):
+                    await answers_rightly(ann)
+            await answers_rightly(other)
+            file.write_bytes(kept)
+            await answers_rightly(ann)
 
 
 async def test_health_follows_the_workers_and_leaves_the_metrics_alone(monkeypatch):
