@@ -15,6 +15,8 @@ ADDRESS = re.compile(r"(?:deadpan://)?([0-9a-f]{32})@([^/]+)(?:/([0-9a-f]{64})?)
 
 @dataclass(frozen=True)
 class Address:
+    """Where a server is, what lets a client in, and how the client recognises the server."""
+
     host: str
     port: int
     token: bytes = field(repr=False)
@@ -23,7 +25,7 @@ class Address:
 
     @classmethod
     def parse(cls, text: str) -> "Address":
-        """Forgives what a chat or an email adds: quotes, and breaks in the line. Errors never quote it."""
+        """Read an address, without the quotes and line breaks that a chat adds. Errors never quote it."""
         if not (match := ADDRESS.fullmatch("".join(text.split()).strip("\"'`<>"))):
             raise UsageError(
                 "the address is not deadpan://TOKEN@HOST:PORT/FINGERPRINT; "
@@ -33,11 +35,12 @@ class Address:
         return cls(*parse_endpoint(endpoint, PORT), bytes.fromhex(token), fingerprint.lower())
 
     def reveal(self) -> str:
+        """Return the address as text, which holds the token."""
         return f"deadpan://{self.token.hex()}@{endpoint(self.host, self.port)}/{self.fingerprint}"
 
 
 def parse_endpoint(text: str, port: int) -> tuple[str, int]:
-    """HOST or HOST:PORT, with an IPv6 host in brackets."""
+    """Read HOST or HOST:PORT, with an IPv6 host in brackets. `port` is the default."""
     match = ENDPOINT.fullmatch(text)
     if not match or int(match["port"] or 0) >= 1 << 16:
         raise UsageError("expected HOST or HOST:PORT, with a port below 65536 and an IPv6 host in brackets")
@@ -45,4 +48,5 @@ def parse_endpoint(text: str, port: int) -> tuple[str, int]:
 
 
 def endpoint(host: str, port: int) -> str:
+    """Write a host and a port as `parse_endpoint` reads them."""
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

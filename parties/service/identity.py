@@ -51,6 +51,7 @@ class Identity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def generate(cls) -> "Identity":
+        """Make a new token, and a self-signed certificate that does not expire."""
         key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=deadpan")
         since = datetime.now(UTC) - timedelta(days=1)
         draft = x509.CertificateBuilder(
@@ -64,7 +65,7 @@ class Identity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def kept_in(cls, path: PathLike) -> "Identity":
-        """Made on first use. Replicas that start together all get the one that was stored first."""
+        """Load the file, which is made on first use. Replicas that start together all get the same one."""
         if not Path(path).exists():
             storage.save(path, "identity", FORMAT, cls.generate(), replace=False)
         identity = storage.load(path, "identity", FORMAT, cls)
@@ -73,7 +74,7 @@ class Identity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return identity
 
     def with_certificate(self, cert: PathLike, key: PathLike | None) -> "Identity":
-        """The same token under the user's own certificate, whose file may also hold the key."""
+        """Return the same token under the user's own certificate, whose file may also hold the key."""
         pems = (storage.read_bytes(path, MAX_PEM_BYTES) for path in (cert, key or cert))
         try:
             return Identity(self.token, *pems)
@@ -82,10 +83,14 @@ class Identity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def fingerprint(self) -> str:
+        """The SHA-256 of the certificate, as an address has it."""
         return tls.fingerprint(self._leaf().public_bytes(Encoding.DER))
 
     def context(self, client_ca: bytes | None) -> ssl.SSLContext:
-        """`ssl` reads keys from files only, so the key passes through one, under a one-time password."""
+        """Build the server's TLS context.
+
+        `ssl` reads keys from files only, so the key passes through one, under a one-time password.
+        """
         password = secrets.token_hex(32).encode()
         locked = serialization.BestAvailableEncryption(password)
         chain = [c.public_bytes(Encoding.PEM) for c in x509.load_pem_x509_certificates(self.certificate)]

@@ -21,6 +21,8 @@ LONGEST_HOLD = 5.0
 LONGEST_BATCH_HOLD = 1800.0
 """The same for a batch, whose sender would sooner be slowed than stopped. A link waits twice as long."""
 LONGEST_MEMORY_WAIT = 600.0
+CONNECTION_BYTES = 3_000_000
+"""The budget that each connection calls for: its buffers and set-up, and as much again for queries."""
 WARNINGS_A_MINUTE = 60
 DENIED = Verdict("the token is wrong, or has been revoked", denied=True)
 
@@ -96,6 +98,8 @@ class Ledger:
             return Verdict(f"this client is at its limit of {self.limits.connections_per_client} connections")
         if len(self._entries) >= self.limits.connections:
             return Verdict(f"it is at its limit of {self.limits.connections} connections")
+        if len(self._entries) >= max(1, self.memory.size // CONNECTION_BYTES):
+            return Verdict(f"its memory budget allows only {len(self._entries)} connections")
         self._entries[worker, entered.connection] = entry
         self._connections[entry.client] += 1
         log.info("%s: admitted", printable(entry.title))

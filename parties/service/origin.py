@@ -17,7 +17,7 @@ SOURCE_BYTES = {0x11: 4, 0x21: 16}
 
 
 async def origin(sock: socket.socket, proxies: Sequence[Network]) -> str:
-    """A trusted proxy says whom it speaks for, before TLS begins."""
+    """Return the client's address. A trusted proxy says whom it speaks for, before TLS begins."""
     try:
         source = _unmapped(ipaddress.ip_address(sock.getpeername()[0]))
         if any(source in network for network in proxies):

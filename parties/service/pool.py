@@ -32,15 +32,19 @@ class InProcess:
         self.healthy = False
 
     async def start(self) -> None:
+        """Begin to report good health."""
         self.healthy = True
 
     async def take(self, sock: socket.socket) -> None:
+        """Begin to serve an accepted socket."""
         self._worker.take(sock)
 
     async def swap(self, server: Server) -> None:
+        """Serve another model."""
         self._worker.swap(server)
 
     async def drain(self) -> None:
+        """Let the queries under way finish."""
         self.healthy = False
         await self._worker.drain()
 

@@ -18,6 +18,8 @@ CROWD = 16
 
 
 class Processor:
+    """The threads and queues of one worker, which its connections share."""
+
     def __init__(self, most_connections: int) -> None:
         self.connections = 0
         self.threads = ThreadPoolExecutor(most_connections, "deadpan-step", release_the_lock)
@@ -25,6 +27,7 @@ class Processor:
 
     @contextmanager
     def share(self, client: str) -> Iterator[Host]:
+        """Give the host for one connection of a client, and count that connection until the block ends."""
         self.connections += 1
         try:
             yield SharedHost(self, client)
@@ -33,7 +36,7 @@ class Processor:
 
 
 class SharedHost(Host):
-    """Steps take turns, because threads that fight over the interpreter's lock all lose.
+    """A host whose steps take turns with other connections', as threads that share the interpreter all lose.
 
     A client queues one step at a time, however many connections it has. Brief steps have their own queue,
     and a step that outlasts its turn goes on in the background, so that it holds nobody up.

@@ -201,7 +201,7 @@ async def test_the_command_searches_for_faces_before_it_dials(tmp_path, monkeypa
 
 def test_a_dataframes_rows_are_matched_by_name():
     pandas = pytest.importorskip("pandas")
-    table = pandas.DataFrame({"a": [0.0, 1, 9, 10], "b": [10.0, 9, 1, 0]})
+    table = pandas.DataFrame({"a": [0.0, 1, 9, 10], "b": [8.0, 13, 2, 1]})
     labels = ["low", "low", "high", "high"]
     with local(deadpan.from_sklearn(LogisticRegression().fit(table, labels), table)) as client:
         assert [result.label for result in client.classify_many(table[["b", "a"]])] == labels

@@ -66,6 +66,12 @@ async def test_a_dead_workers_connections_and_memory_are_freed_but_its_queries_s
     assert (await account.record("second", Asked(0))).refusal
 
 
+async def test_a_small_memory_budget_allows_few_connections():
+    account = new_ledger(memory_bytes=2 * ledger.CONNECTION_BYTES)
+    refusals = [(await account.record("worker", Entered(n, "a", "own"))).refusal for n in range(3)]
+    assert refusals == ["", "", "its memory budget allows only 2 connections"]
+
+
 async def test_the_workers_with_a_query_share_the_cores(monkeypatch):
     monkeypatch.setattr(cores, "available", lambda: 6)
     account, shares = new_ledger(), []
