@@ -1,10 +1,12 @@
 """The one budget of cores, which worker processes and their threads share."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ContextDecorator, ExitStack
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -40,6 +42,39 @@ def use(count: int | None) -> None:
     _share = None if count is None else max(1, count)
 
 
+class _OneBlasThread(ContextDecorator):
+    """Keeps BLAS to one thread for as long as any thread is inside one of its blocks.
+
+    Between small products BLAS's other threads spin, which nearly doubles the work of encoding a picture.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.close()
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+one_blas_thread = _OneBlasThread()
+"""Use it in a `with` statement, or call it on a function to wrap that."""
+
+
 def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
     """Yield `function` of each item in order, while threads work on the next few.
 
@@ -49,7 +84,7 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, No
     pool, pending = ThreadPoolExecutor(count, "deadpan-ahead"), deque[Future[R]]()
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append(pool.submit(one_blas_thread(function), item))
             if len(pending) > 2 * count:
                 yield pending.popleft().result()
         while pending:

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...cores import one_blas_thread
 from ...errors import DeadpanError, ModelChanged, NoFaceError, UsageError
 from ...protocol.core.keys import DEFAULT_KEY_BITS, Keys
 from ...protocol.crypto.entropy import Entropy
@@ -122,7 +123,7 @@ class Client:
             source = await asyncio.to_thread(source.read)
         while True:
             offer, encoded = await self._prepare(
-                lambda offer: asyncio.to_thread(_card_of(offer).encode, source, eyes=eyes)
+                lambda offer: asyncio.to_thread(one_blas_thread(_card_of(offer).encode), source, eyes=eyes)
             )
             if results := await self._connected().query(offer, [offer.spec.code.checked(encoded.vector)]):
                 results[0].note = encoded.note
@@ -243,11 +244,11 @@ class Client:
             while True:
                 offer = connection.offer
                 batches = encoder.batches(_card_of(offer), size or offer.most_at_once)
-                coming = loop.run_in_executor(thread, next, batches, None)
+                coming = loop.run_in_executor(thread, one_blas_thread(next), batches, None)
                 while connection.offer.encodes_like(offer):
                     if (batch := await coming) is None:
                         return
-                    coming = loop.run_in_executor(thread, next, batches, None)
+                    coming = loop.run_in_executor(thread, one_blas_thread(next), batches, None)
                     for item, result in zip(batch, await self._answer(offer, batch), strict=False):
                         encoder.mark_answered(item)
                         yield item.query, result

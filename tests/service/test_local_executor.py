@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from asyncio.subprocess import PIPE
 
@@ -6,17 +7,18 @@ import psutil
 import pytest
 from service_tools import is_alive, running, until
 
-from deadpan import DeadpanError
+from deadpan import DeadpanError, cores
 from deadpan.executors import executor
 
 SCRIPT = """
 import os, time
+from deadpan import cores
 from deadpan.executors import executor
 
 offset = 10
 with executor() as pool:
     threads = pool.submit(lambda: os.environ["OPENBLAS_NUM_THREADS"]).result()
-    print(*pool.map(lambda x: x + offset, [1, 2]), threads, flush=True)
+    print(*pool.map(lambda x: x + offset, [1, 2]), threads, pool.submit(cores.threads).result(), flush=True)
     pool.submit(time.sleep, 60).result()
 """
 
@@ -24,7 +26,7 @@ with executor() as pool:
 async def test_a_script_needs_no_guard_and_leaves_no_orphan_when_killed(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     async with running(sys.executable, tmp_path / "script.py", stdout=PIPE, stderr=PIPE) as script:
-        assert await script.stdout.readline() == b"11 12 1\n"
+        assert await script.stdout.readline() == b"11 12 1 1\n"
         family = psutil.Process(script.pid).children(recursive=True)
     await until(lambda: not any(map(is_alive, family)))
     assert family
@@ -39,3 +41,23 @@ def test_a_scheduler_without_dask_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(DeadpanError, match="`dask` extra"), executor("tcp://127.0.0.1:1"):
         pass
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs affinity")
+def test_the_budget_of_cores_follows_the_affinity():
+    script = """
+import os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+from deadpan import cores
+print(cores.available(), cores.threads())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"1", b"1"]
+
+
+def test_work_done_ahead_keeps_its_order_and_leaves_blas_as_it_was():
+    def blas_threads():
+        return [lib["num_threads"] for lib in cores._libraries().info() if lib["user_api"] == "blas"]
+
+    before = blas_threads()
+    results = list(cores.map_ahead(lambda n: (n, blas_threads()), range(50)))
+    assert results == [(n, [1] * len(before)) for n in range(50)] and blas_threads() == before
