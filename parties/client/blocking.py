@@ -69,9 +69,9 @@ class BlockingClient:
         """How the server's model encodes inputs and names answers. A bare plan has none."""
         return self._client.card
 
-    def classify(self, source: Any, **options: Any) -> Result:
+    def classify(self, source: Any, *, eyes: ArrayLike | None = None) -> Result:
         """Classify one source, as `Client.classify` does."""
-        return self._call(lambda: self._client.classify(source, **options))
+        return self._call(lambda: self._client.classify(source, eyes=eyes))
 
     def classify_many(self, sources: Iterable[Any]) -> list[Result]:
         """Classify each source, as `Client.classify_many` does."""

@@ -3,8 +3,7 @@
 import asyncio
 import io
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing
+from contextlib import aclosing, closing
 from functools import partial
 from itertools import islice
 from typing import Any, Self
@@ -238,24 +237,17 @@ class Client:
         connection, encoder = self._connected(), Encoder(sources, read)
         if connection.offer.card is None:
             await connection.look_for_new_model()
-        # One thread advances the generators of batches, so an old one stops before the next starts.
-        thread, loop = ThreadPoolExecutor(1, "deadpan-encode"), asyncio.get_running_loop()
-        try:
+        with closing(encoder):
             while True:
                 offer = connection.offer
-                batches = encoder.batches(_card_of(offer), size or offer.most_at_once)
-                coming = loop.run_in_executor(thread, one_blas_thread(next), batches, None)
+                encoder.start(_card_of(offer), size or offer.most_at_once)
                 while connection.offer.encodes_like(offer):
-                    if (batch := await coming) is None:
+                    if (batch := await encoder.next_batch()) is None:
                         return
-                    coming = loop.run_in_executor(thread, one_blas_thread(next), batches, None)
                     for item, result in zip(batch, await self._answer(offer, batch), strict=False):
                         encoder.mark_answered(item)
                         yield item.query, result
-                await coming
-                batches.close()
-        finally:
-            thread.shutdown(wait=False, cancel_futures=True)
+                await encoder.pause()
 
     async def _answer(self, offer: Offer, batch: list[Input]) -> list[Result]:
         """Return the results of the whole batch, or of those inputs that went before a change of encoding."""

@@ -1,9 +1,13 @@
 """Turns a client's sources into batches of vectors, on all cores and ahead of the queries that carry them."""
 
+import asyncio
+import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import chain, islice
+from queue import SimpleQueue
 from typing import Any
 
 from ... import cores
@@ -28,21 +32,66 @@ class Input:
     """The position of its source."""
 
 
+Batch = list[Input]
+
+
 class Encoder:
-    """Reads sources in order. It keeps those that are not yet answered, in case the model changes."""
+    """Encodes sources in order, one batch ahead. It keeps the unanswered ones, in case the model changes."""
 
     def __init__(self, sources: Iterable[Any], read: Reader) -> None:
         self._sources, self._read = enumerate(sources), read
         self._unanswered: deque[tuple[int, Any]] = deque()
         self._answered_of_first = 0
+        self._orders = SimpleQueue[tuple[Iterator[Batch], Future[Batch | None]] | None]()
+        # A source may block for ever, and at exit the interpreter would wait for an executor's thread.
+        threading.Thread(target=self._work, name="deadpan-encode", daemon=True).start()
 
-    def batches(self, card: Card, size: int) -> Generator[list[Input], None, None]:
-        """Encode from the first unanswered input on, and yield runs that hold `size` vectors each.
+    def start(self, card: Card, size: int) -> None:
+        """Begin to encode for this card, from the first unanswered input on."""
+        self._current = self._batches(card, size, list(self._unanswered), self._answered_of_first)
+        self._order_next()
+
+    async def next_batch(self) -> Batch | None:
+        """Return the next batch, or None at the end, and begin on the one after it."""
+        if (batch := await asyncio.wrap_future(self._coming)) is not None:
+            self._order_next()
+        return batch
+
+    def mark_answered(self, item: Input) -> None:
+        """Note that this input, like all before it, need not be encoded again."""
+        while self._unanswered[0][0] < item.source:
+            self._unanswered.popleft()
+            self._answered_of_first = 0
+        self._answered_of_first += 1
+
+    async def pause(self) -> None:
+        """Wait for the batch in hand, and drop it. Its sources are read again after the next `start`."""
+        await asyncio.wrap_future(self._coming)
+
+    def close(self) -> None:
+        """Let the thread end."""
+        self._orders.put(None)
+
+    def _order_next(self) -> None:
+        self._coming = Future[Batch | None]()
+        self._orders.put((self._current, self._coming))
+
+    def _work(self) -> None:
+        for batches, future in iter(self._orders.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    with cores.one_blas_thread:
+                        future.set_result(next(batches, None))
+                except BaseException as error:
+                    future.set_exception(error)
+
+    def _batches(self, card: Card, size: int, again: list[tuple[int, Any]], skip: int) -> Iterator[Batch]:
+        """Yield runs of inputs with `size` vectors each, from the sources in `again` and then the new ones.
 
         Failed inputs take no place in a run, so the size of a query does not tell the server of them.
         With a size of 1 nothing waits for a later source, as a live camera needs.
         """
-        sources = chain(list(self._unanswered), self._new_sources())
+        sources = chain(again, self._new_sources())
 
         def begin(source: tuple[int, Any]) -> Iterator[Input]:
             inputs = self._inputs(card, *source)
@@ -50,7 +99,7 @@ class Encoder:
 
         begun = map(begin, sources) if size == 1 else cores.map_ahead(begin, sources)
         batch, failures = [], 0
-        for item in islice(chain.from_iterable(begun), self._answered_of_first, None):
+        for item in islice(chain.from_iterable(begun), skip, None):
             batch.append(item)
             if item.error:
                 failures += 1
@@ -59,13 +108,6 @@ class Encoder:
                 batch, failures = [], 0
         if batch:
             yield batch
-
-    def mark_answered(self, item: Input) -> None:
-        """Note that this input, like all before it, need not be encoded again."""
-        while self._unanswered[0][0] < item.source:
-            self._unanswered.popleft()
-            self._answered_of_first = 0
-        self._answered_of_first += 1
 
     def _new_sources(self) -> Iterator[tuple[int, Any]]:
         for source in self._sources:
