@@ -45,6 +45,7 @@ ALWAYS_A_COUNTER = re.compile(r"id|unnamed:_\d+(\.\d+)*")
 OFTEN_A_COUNTER = re.compile(
     r"#|n[or]\.?|index|idx|level_0|(row|sample|record|line)_?(id|no|num|number)?|.*_id"
 )
+TOTALS = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 FRACTION = re.compile(r"[-+−]?(\d*[.,]\d*[1-9]\d*|[\d.,]+[eE]-\d+)")
 FEWEST_COUNTED_ROWS = 10
 
@@ -73,6 +74,8 @@ def table_dataset(table: Table, wanted: Wanted) -> Dataset:
     """Read a table in whichever of the three layouts it has."""
     if not table.names or any(name.lower().endswith(MEDIA) for name in table.names):
         raise UsageError(f"{table.path} starts with data; add a header row, such as path,label")
+    if TOTALS.fullmatch(table.rows[-1][0]) and table.cells(0).count(table.rows[-1][0]) == 1:
+        raise UsageError(f"{table.path}, line {table.lines[-1]} is a row of totals; remove it")
     paths = file_columns(table)
     pixels = [column for column in table.named(["pixels"]) if " " in table.rows[0][column]]
     if len(paths) > 1:
@@ -203,16 +206,19 @@ def _named_answers(table: Table, wanted: Wanted) -> _Answers | None:
     return _Answers(columns, one_spelling(table.texts(columns[0], MISSING)))
 
 
-def _other_answers(table: Table, columns: list[int], wanted: Wanted) -> _Answers:
+def _other_answers(table: Table, spare: list[int], wanted: Wanted) -> _Answers:
     """Read what stands beside pictures that have no label: a 0/1 column for each class, or targets."""
-    if not columns or not all(any(map(looks_numeric, table.cells(column))) for column in columns):
+    columns = [column for column in spare if any(map(looks_numeric, table.cells(column)))]
+    if not columns:
         raise _no_label(table)
     answers = _targets(table, columns)
     values = np.column_stack(list((answers.targets or {}).values()))
+    if len(columns) > 1 and is_one_hot(values) and not wanted.regression:
+        return _Answers(columns, [table.names[columns[i]] for i in values.argmax(axis=1)])
+    if columns != spare:  # the words could be the classes
+        raise _no_label(table)
     if wanted.regression or (values % 1).any():
         return answers
-    if len(columns) > 1 and is_one_hot(values):
-        return _Answers(columns, [table.names[columns[i]] for i in values.argmax(axis=1)])
     if len(columns) > 1 and np.isin(values, (0, 1)).all():
         line = table.lines[(values.sum(axis=1) != 1).argmax()]
         raise UsageError(f"{table.path}, line {line} is not in exactly one class; mend it, or use --target")

@@ -1,6 +1,7 @@
 """Examples to learn from."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -124,10 +125,12 @@ def is_one_hot(columns: np.ndarray) -> bool:
 
 
 def one_spelling(names: Sequence[str]) -> list[str]:
-    """Give names that differ only in letter case, or as 1 and 1.0 do, their commonest spelling."""
+    """Give names that differ only in case or Unicode form, or as 1 and 1.0 do, their commonest spelling."""
     plain = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", name) for name in names]
-    usual = {name.casefold(): name for name, _ in reversed(Counter(plain).most_common())}
-    return [usual[name.casefold()] for name in plain]
+    counts = Counter(plain)
+    keys = {name: unicodedata.normalize("NFKC", name).casefold() for name in counts}
+    usual = {keys[name]: name for name, _ in reversed(counts.most_common())}
+    return [usual[keys[name]] for name in plain]
 
 
 def _texts(values: ArrayLike | None, what: str) -> np.ndarray | None:

@@ -42,7 +42,7 @@ def test_a_listing_outranks_folder_names(folders, wrapper, tmp_path):
     ("name", "text"),
     [
         ("metadata.csv", "file_name,label\n1.png,happy\n2.png,sad\n"),
-        ("_classes.csv", "filename, happy, sad\n1.png, 1, 0\n2.png, 0, 1\n"),
+        ("_classes.csv", "filename, happy, sad, note\n1.png, 1, 0, dark\n2.png, 0, 1,\n"),
     ],
 )
 def test_each_split_may_have_its_listing(name, text, tmp_path):
@@ -124,6 +124,7 @@ def test_a_column_of_files_is_known_by_what_it_holds(heading, tmp_path):
         ("left,right,label\na.png,b.png,x\n", "name the one to read"),
         ("x;y;z;label\n950;1.200;12.500;a\n", "line 2: y has an ambiguous point"),
         ("x\tlabel\n950\ta\n1.200\tb\n", "line 3: x has an ambiguous point"),
+        ("label,x\na,1\nb,2\nTotal,3\n", "line 4 is a row of totals"),
         ("x,label\n1,a\n2,NaN\n", "line 3: label is NaN"),
         ("x,label\n1,a\n2,#N/A\n", "missing value"),
         ("x,label,split\n1,a,train\n2,b,tset\n", "line 3: split is 'tset'"),
