@@ -11,7 +11,8 @@ from ...text import some
 from ..training import agreement
 from .source import Candidate, Source
 
-MOST_ROWS = 10_000
+FEWEST_ROWS, MOST_ROWS = 200, 10_000
+BATCH = 20
 NEAR_POINTS = 1000
 LEAST_NEAR = 0.98
 """Points near X may fall this short when nothing does better, since some are made to lie on ties."""
@@ -33,8 +34,8 @@ def refine(
     rows = near = on_rows = on_near = np.zeros(0)
     for candidate in _within_limits(candidates):
         if not trials:
-            rows = samples[agreement.sample(len(samples), candidate.work, MOST_ROWS)]
-            starts = agreement.sample(NEAR_POINTS, candidate.work, NEAR_POINTS) % len(rows)
+            rows = samples[agreement.sample(len(samples), candidate.work, FEWEST_ROWS, MOST_ROWS)]
+            starts = agreement.sample(NEAR_POINTS, candidate.work, FEWEST_ROWS, NEAR_POINTS) % len(rows)
             near = agreement.nearby(rows[starts], samples)
             on_rows, on_near = predict(rows), predict(near)
         share = _share(candidate, rows, on_rows)
@@ -70,7 +71,13 @@ def _within_limits(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
 
 
 def _share(candidate: Candidate, rows: np.ndarray, expected: np.ndarray) -> float:
-    return float(agreement.matches(candidate.plan, candidate.inputs.rounded(rows), expected).mean())
+    """Return the share of the rows on which the candidate agrees. A hopeless one is not measured on all."""
+    vectors, seen, misses = candidate.inputs.rounded(rows), 0, 0
+    while seen < len(rows) and misses <= (1 - LEAST_NEAR) * len(rows):
+        batch = slice(seen, 2 * seen + BATCH)
+        agreed = agreement.matches(candidate.plan, vectors[batch], expected[batch])
+        seen, misses = seen + len(agreed), misses + np.count_nonzero(~agreed)
+    return float(1 - misses / seen)
 
 
 def _cause(best: Measured, source: Source) -> str:

@@ -12,12 +12,11 @@ VALUE_TOLERANCE = 0.02
 BUDGET = 400_000_000
 """The multiplications that one measurement may take, which is about half a second."""
 CALL_WORK = 30_000
-FEWEST_PROBES = 10
 
 
-def sample(count: int, work: int, most: int) -> np.ndarray:
-    """Choose up to `most` of `count` rows, and fewer if answering each takes much `work`."""
-    size = min(count, most, max(BUDGET // 2 // (work + CALL_WORK), FEWEST_PROBES))
+def sample(count: int, work: int, fewest: int, most: int) -> np.ndarray:
+    """Choose from `fewest` to `most` of `count` rows: fewer if answering each takes much `work`."""
+    size = min(count, most, max(BUDGET // 2 // (work + CALL_WORK), fewest))
     return np.random.default_rng(0).permutation(count)[:size]
 
 

@@ -20,7 +20,7 @@ from .options import TrainingOptions
 from .space import Space
 
 FINENESSES = (1, 4, 16, 64)
-MOST_PROBES = 400
+FEWEST_PROBES, MOST_PROBES = 20, 400
 LEAST_AGREEMENT = 0.95
 SMALL_MATRIX = 1000
 
@@ -85,7 +85,9 @@ def _agreement(examples: Examples, fitted: Fitted, plan: Plan) -> float:
     """Return the share of the training rows, and of points near them, whose answer rounding keeps."""
     if fitted.predict is None:
         return 1.0
-    rows = examples.take(agreement.sample(len(examples.vectors), fitted.work, MOST_PROBES)).unrounded
+    rows = examples.take(
+        agreement.sample(len(examples.vectors), fitted.work, FEWEST_PROBES, MOST_PROBES)
+    ).unrounded
     near = agreement.nearby(rows, rows)
     # A face's features are integers by definition, where a table's numbers are not.
     probes = np.concatenate([rows, np.rint(near) if examples.samples is None else near])

@@ -52,6 +52,10 @@ def candidates(estimator: Any, source: Source) -> Iterator[Candidate]:
 def _grids(source: Source, metric: str, values: int) -> Iterator[tuple[Grid, bool]]:
     """Yield each rounding to try, and whether its columns share one step."""
     even, affordable = source.front.even, max(MOST_L1_WEIGHTS // values, L1_LEVELS)
+    if metric == "l1" and affordable < MOST_WEIGHTED_LEVELS:  # so large that there is little to refine
+        yield next(source.grids(affordable, one_step=even, round_steps=True)), even
+        yield next(source.grids(affordable, one_step=even)), even
+        return
     if metric == "l2":
         ladders = [(even, USUAL_LEVELS, MAX_LEVELS)]
     else:
