@@ -3,7 +3,7 @@
 import os
 import secrets
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -44,6 +44,13 @@ def atomic_write(path: PathLike, *, private: bool = False, replace: bool = True)
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def check_not_read(path: PathLike, sources: Iterable[object]) -> None:
+    """Raise UsageError if an existing file that is to be replaced is among the sources, under any name."""
+    for source in sources:
+        if isinstance(source, str | os.PathLike) and os.path.exists(source) and Path(path).samefile(source):  # noqa: PTH110
+            raise UsageError(f"will not write over {path}, which is also an input")
 
 
 @contextmanager

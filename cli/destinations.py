@@ -1,6 +1,5 @@
 """Checks on a file that a command will write, made before any work. A slip in an option must lose nothing."""
 
-import os
 import re
 import tempfile
 from collections.abc import Iterable
@@ -39,11 +38,11 @@ def check_destination(path: str | Path | None, kind: str, reading: Iterable[obje
 
 
 def _check_replaceable(target: Path, kind: str, reading: Iterable[object]) -> None:
+    from ..storage import check_not_read  # it brings numpy, which --help does without
+
     if not target.is_file():
         raise UsageError(f"cannot write {target}: it is a folder or a device, not a file")
-    sources = (source for source in reading if isinstance(source, str | os.PathLike))
-    if any(os.path.exists(source) and target.samefile(source) for source in sources):  # noqa: PTH110
-        raise UsageError(f"will not write over {target}, which this command also uses")
+    check_not_read(target, reading)
     with target.open("rb") as file:
         head = file.read(HEAD_BYTES)
     if head and not (kind in SIGNATURES and re.match(SIGNATURES[kind], head, re.DOTALL)):

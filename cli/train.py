@@ -44,7 +44,7 @@ def train(data: str, output: str, **options: Any) -> None:
 
     refused = refusals(model.plan.spec)
     for suite, reason in refused.items():
-        warn(f"no client will query this model under {suite}: {reason}")
+        warn(f"{suite} clients will refuse this model: {reason}")
     if len(refused) == len(SUITES):
         raise UsageError(
             "no suite runs this model, so it was not written; use fewer examples or a linear classifier"

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from ... import cores
 from ...arithmetic import ceil_div
 from ...errors import UsageError
-from ...storage import PathLike
+from ...storage import PathLike, check_not_read
 from ...text import progress, some
 from ..card import Card
 from ..data.dataset import Dataset
@@ -78,6 +78,8 @@ def _encode_vectors(dataset: Dataset, inputs: Vectors) -> Encodings:
 
 
 def _encode_faces(dataset: Dataset, inputs: Faces, contact_sheet: PathLike | None) -> Encodings:
+    if contact_sheet and Path(contact_sheet).exists():
+        check_not_read(contact_sheet, dataset.inputs)
     thumbnails: dict[int, np.ndarray] = {}
     stride = ceil_div(len(dataset), SHEET_FACES)
 

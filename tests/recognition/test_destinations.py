@@ -103,3 +103,9 @@ def test_a_class_that_the_terminal_cannot_encode_is_spelled_out(tmp_path):
     command = [sys.executable, "-m", "deadpan", *["train", "t.csv", "-o", "m", "-k", "1", "--reduce", "none"]]
     environment = os.environ | {"PYTHONIOENCODING": "latin-1"}
     assert rb"\u559c" in subprocess.check_output(command, cwd=tmp_path, env=environment)
+
+
+def test_a_contact_sheet_never_replaces_a_listed_picture(listing):
+    picture = deadpan.read_dataset(listing).inputs[0]
+    with pytest.raises(UsageError, match="also an input"):
+        deadpan.train(listing, contact_sheet=picture)

@@ -183,5 +183,5 @@ def test_train_says_which_clients_would_refuse(refusing, tmp_path, monkeypatch):
     monkeypatch.setattr(suite, "refusals", lambda spec: dict.fromkeys(refusing, "too large"))
     np.savez(tmp_path / "iris.npz", x=IRIS[0], y=IRIS[1])
     result = CliRunner().invoke(main, ["train", str(tmp_path / "iris.npz"), "-o", str(tmp_path / "model")])
-    assert "under paillier: too large" in result.stderr
+    assert "paillier clients will refuse this model: too large" in result.stderr
     assert (tmp_path / "model").exists() == (len(refusing) == 1)
