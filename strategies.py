@@ -6,9 +6,20 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from .protocol.plan.maps import Additive, Affine, Euclidean, Manhattan, Map
-from .protocol.plan.plan import Plan, Table
-from .protocol.plan.spec import Pairwise, Values, Vote, WeightedMean
+from .audit.programs import Program, random_program
+from .protocol.plan.maps import (
+    Additive,
+    Affine,
+    Euclidean,
+    Manhattan,
+    Pairwise,
+    Scores,
+    Table,
+    Values,
+    Vote,
+    WeightedMean,
+)
+from .protocol.plan.plan import Plan
 
 PAILLIER_KINDS = ("knn-l2", "knn-l1", "threshold", "least-score", "linear-svm", "hi-svr")
 KINDS = (*PAILLIER_KINDS, "rbf-svm", "projected-svr", "knn-regression")
@@ -20,6 +31,7 @@ def between(low: int, high: int) -> st.SearchStrategy[int]:
 
 
 def numbers(bits: int) -> st.SearchStrategy[int]:
+    """Integers below 2^bits that favour the two ends."""
     return between(0, (1 << bits) - 1)
 
 
@@ -30,7 +42,18 @@ def vectors(bits: int, min_size: int = 1, max_size: int = 8) -> st.SearchStrateg
 
 
 def inputs(plan: Plan) -> st.SearchStrategy[np.ndarray]:
-    return _integers(0, plan.levels - 1, plan.spec.code.inputs)
+    """Valid inputs to a plan."""
+    code = plan.spec.code
+    return _integers(code.low, code.low + code.levels - 1, *code.shape)
+
+
+def programs(*, paillier: bool = False, most_steps: int = 8) -> st.SearchStrategy[Program]:
+    """NumPy functions drawn from every operation of a plan, or from those that `paillier` has.
+
+    `program.function` takes an array, and `program.plan()` traces it.
+    """
+    seeds, steps = st.integers(0, 2**32), st.integers(1, most_steps)
+    return st.builds(random_program, seeds, steps, st.just(paillier))
 
 
 @st.composite
@@ -45,7 +68,7 @@ def plans(draw: st.DrawFn, kind: str) -> Plan:
         projection = draw(_affine(draw(st.integers(1, 3)), size, reach))
         size = len(projection.matrix)
 
-    def gallery() -> Map:
+    def gallery() -> Scores:
         if thermometer:
             return Manhattan(draw(_integers(0, levels - 1, rows, size)), levels)
         far = reach * levels

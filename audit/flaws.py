@@ -11,17 +11,20 @@ from ..protocol.core.session import Part, Session
 from ..protocol.crypto import modular
 from ..protocol.crypto.ciphertexts import Ciphertexts
 from ..protocol.crypto.paillier import Paillier
-from ..protocol.crypto.stock import Stock
+from ..protocol.crypto.randomness_pool import RandomnessPool
 from ..protocol.garbled.garbled_engine import GarbledEngine
+from ..protocol.lattice.product import RlweProduct
+from ..protocol.lattice.rlwe import Products
 from ..protocol.paillier.blinding import Blinding
 from ..protocol.paillier.comparison import Comparison
 from ..protocol.paillier.dgk_engine import DgkEngine
+from ..protocol.paillier.held import Encrypted
 from ..protocol.paillier.key_exchange import PaillierKeys
 from ..protocol.paillier.projection import Input, Projection
 from ..protocol.plan.spec import Code, Stage
 from ..protocol.selection.engine import Numbers
-from ..protocol.selection.scores import Encrypted
 from ..protocol.suite import SUITES, Suite
+from .lattice import AuditedRlweProduct
 
 
 class Planted(Part):
@@ -80,7 +83,7 @@ class NoRerandomise(Planted, PaillierKeys):
     def setup(self) -> Steps[None]:
         yield from super().setup()
         if self.serving:
-            self.scheme.randomisers = Stock(lambda count: [1] * count, step=1, guess=0, most=0)
+            self.scheme.randomisers = RandomnessPool(lambda count: [1] * count, step=1, guess=0, most=0)
 
 
 class SplitNonce(Planted, PaillierKeys):
@@ -89,7 +92,7 @@ class SplitNonce(Planted, PaillierKeys):
     def setup(self) -> Steps[None]:
         yield from super().setup()
         if not self.serving:
-            self.holder.randomisers = Stock(self._split, step=1, guess=0, most=0)
+            self.holder.randomisers = RandomnessPool(self._split, step=1, guess=0, most=0)
 
     def _split(self, count: int) -> list[int]:
         (p2, q2), make = self.holder.squares, self.holder.make_randomisers
@@ -149,6 +152,20 @@ class TweakRestart(Planted, GarbledEngine):
         return answer
 
 
+class NoFlooding(Planted, AuditedRlweProduct):
+    """A reply keeps the noise that the evaluator's operand gave it."""
+
+    def flood(self, products: Products) -> None:
+        pass
+
+
+class UnmaskedCoefficients(Planted, AuditedRlweProduct):
+    """The key holder decrypts the inner products themselves."""
+
+    def masks(self, bits: int, shape: tuple[int, ...]) -> np.ndarray:
+        return np.zeros(shape, np.uint64)
+
+
 class Flaw(NamedTuple):
     substitutes: dict[Any, type[Part]]
     suites: tuple[str, ...]
@@ -169,10 +186,13 @@ FLAWS = {
     "no-equality-term": Flaw({Comparison: NoEqualityTerm}, _DGK),
     "early-exit": Flaw({Comparison: EarlyExit}, _DGK),
     "distance-in-answer": Flaw(
-        {DgkEngine: DgkDistanceInAnswer, GarbledEngine: GarbledDistanceInAnswer}, (*_PAILLIER, "ot")
+        {DgkEngine: DgkDistanceInAnswer, GarbledEngine: GarbledDistanceInAnswer},
+        (*_PAILLIER, "ot", "lattice"),
     ),
     "variable-length": Flaw({Projection: VariableLength}, _PAILLIER),
-    "tweak-restart": Flaw({GarbledEngine: TweakRestart}, ("ot", "hybrid")),
+    "tweak-restart": Flaw({GarbledEngine: TweakRestart}, ("ot", "hybrid", "lattice")),
+    "no-flooding": Flaw({RlweProduct: NoFlooding}, ("lattice",)),
+    "unmasked-coefficients": Flaw({RlweProduct: UnmaskedCoefficients}, ("lattice",)),
 }
 
 

@@ -84,7 +84,7 @@ def measure(folder: Path, faces: Path | None, source: Path | None) -> Figures:
 def projection_cpu(load: workloads.Workload) -> float:
     """Both parties' CPU seconds to encrypt, project and decrypt one input, with nothing done ahead."""
     plan, vectors, marks = deadpan.Model.load(load.model).plan, np.load(load.vectors)[:12], []
-    shape = plan.spec.code, plan.spec.first
+    shape, (first,) = (plan.spec.code, plan.spec.first), plan.spec.readers[0]
 
     def role(party: Party) -> Steps[None]:
         session = Session(party)
@@ -92,7 +92,7 @@ def projection_cpu(load: workloads.Workload) -> float:
         yield from session.setup()
         for x in vectors:
             if session.serving:
-                yield from projection.server(*plan.first_map, *shape)
+                yield from projection.server(*plan.affine_map(first), *shape)
             else:
                 yield from projection.client(x.astype(int), *shape)
                 marks.append(time.process_time())

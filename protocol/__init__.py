@@ -3,29 +3,36 @@
 from . import camera
 from .core.machine import Machine
 from .core.messages import Message
-from .core.party import Party, Steps
+from .core.party import Party, Role, Steps
 from .core.session import Part, Session
 from .crypto.paillier import PaillierBytes
 from .garbled.garbled_engine import GarbledEngine
 from .garbled.ot_engine import OtEngine
+from .lattice.lattice_engine import LatticeEngine
+from .lattice.product import ProductShape, RlweProduct
 from .paillier.blinding import Blinding
 from .paillier.comparison import Comparison
 from .paillier.dgk_engine import DgkEngine
 from .paillier.key_exchange import PaillierKeys
+from .paillier.multiplication import Multiplication
 from .paillier.paillier_engine import PaillierEngine
 from .paillier.projection import PackedProjection, Projection, UnpackedProjection
 from .paillier.squared_norm import SquaredNorm
-from .plan.maps import Additive, Affine, Euclidean, Manhattan
-from .plan.plan import Plan, Table
-from .plan.spec import Pairwise, Values, Vote, WeightedMean
+from .plan.maps import Additive, Affine, Euclidean, Manhattan, Pairwise, Table, Values, Vote, WeightedMean
+from .plan.plan import Plan
+from .plan.spec import Spec
 from .selection.argmin import argmin
 from .selection.clear_engine import ClearEngine
-from .selection.engine import AffineEngine, Numbers, SelectionEngine
+from .selection.engine import Numbers, SelectionEngine
 from .selection.top_k import top_k
 from .selection.vote import majority
+from .selection.workspace import AffineEngine
+from .sharing.additive import AdditiveSharing
+from .sharing.shamir import ShamirSharing
 
 __all__ = [
     "Additive",
+    "AdditiveSharing",
     "Affine",
     "AffineEngine",
     "Blinding",
@@ -34,9 +41,11 @@ __all__ = [
     "DgkEngine",
     "Euclidean",
     "GarbledEngine",
+    "LatticeEngine",
     "Machine",
     "Manhattan",
     "Message",
+    "Multiplication",
     "Numbers",
     "OtEngine",
     "PackedProjection",
@@ -47,9 +56,14 @@ __all__ = [
     "Part",
     "Party",
     "Plan",
+    "ProductShape",
     "Projection",
+    "RlweProduct",
+    "Role",
     "SelectionEngine",
     "Session",
+    "ShamirSharing",
+    "Spec",
     "SquaredNorm",
     "Steps",
     "Table",

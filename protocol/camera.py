@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from numpy.typing import ArrayLike
 
+from .. import storage
 from ..errors import PeerError, UsageError
 from . import conversation
 from .core.keys import Keys
@@ -17,8 +18,8 @@ from .core.party import Party, Steps
 from .core.session import Session
 from .crypto.paillier import Paillier
 from .paillier.key_exchange import PaillierKeys, PaillierPublicKey, paillier_message, paillier_numbers
-from .paillier.paillier_engine import PaillierEngine
 from .paillier.projection import Projection
+from .plan.operations.maps import Map
 from .plan.plan import Plan
 from .plan.spec import Answer, Spec
 from .suite import Suite, find_suite
@@ -39,9 +40,20 @@ def public_key(keys: Keys) -> PaillierPublicKey:
     return paillier_message(keys.paillier)
 
 
+def save_public_key(keys: Keys, path: storage.PathLike) -> None:
+    """Write the public key alone to a file, for a camera on another machine."""
+    storage.save(path, "public key", 1, public_key(keys))
+
+
+def load_public_key(path: storage.PathLike) -> PaillierPublicKey:
+    """Read what `save_public_key` wrote."""
+    return storage.load(path, "public key", 1, PaillierPublicKey)
+
+
 def camera(
     party: Party, pinned: PaillierPublicKey, vectors: Iterable[ArrayLike], suite: Suite | str = "paillier"
 ) -> Steps[None]:
+    """The camera's role: encrypt each vector under the pinned key, and send it to the server."""
     bits = 8 * len(pinned.n)
     session = Session(party, serving=False, key_bits=bits, substitutes=_checked(suite).substitutes)
     with party.phase("setup"):
@@ -50,6 +62,7 @@ def camera(
         briefing = yield from party.receive("server", Briefing, len(pinned.n))
     if briefing.n != pinned.n:
         raise PeerError("the server's analyst does not hold the key that this camera has pinned")
+    _check_model(briefing.spec)
     code, stage = briefing.spec.code, briefing.spec.first
     for x in map(code.checked, vectors):
         yield from _announce(party, "server", more=True)
@@ -59,11 +72,9 @@ def camera(
 
 
 def server(party: Party, plan: Plan, suite: Suite | str = "paillier") -> Steps[None]:
+    """The server's role: classify whatever the camera sends, with the analyst as the client."""
     suite, spec = _checked(suite), plan.spec
-    if spec.needs_norm and not spec.projection:
-        raise UsageError(
-            "this model needs the input's norm, which the analyst lacks; train with a projection"
-        )
+    _check_model(spec)
     classification = yield from conversation.admit(party, {suite.name: suite}, spec, b"", "analyst")
     session = classification.session
     session.part(Projection).source = "camera"
@@ -77,9 +88,9 @@ def server(party: Party, plan: Plan, suite: Suite | str = "paillier") -> Steps[N
 
 
 def analyst(party: Party, keys: Keys, suite: Suite | str = "paillier") -> Steps[list[Answer]]:
+    """The analyst's role: give the answer for each of the camera's vectors."""
     suite = _checked(suite)
-    welcome = yield from conversation.greet(party, suite, keys.bits)
-    classification = yield from conversation.join(party, suite, welcome, keys)
+    classification = yield from conversation.connect(party, [suite], keys.bits, keys)
     answers = []
     while (yield from _is_more(party, "server")):
         answers.append((yield from classification.analyst()))
@@ -96,9 +107,25 @@ def _is_more(party: Party, peer: str) -> Steps[bool]:
         return (yield from party.receive(peer, Shot)).more
 
 
+def _check_model(spec: Spec) -> None:
+    """The camera sends one projection's input and no more, so nothing else may read the picture."""
+    index = spec.readers[0][0] if spec.code.thermometer else 0
+    readers = [spec.nodes[reader].operation for reader in spec.readers[index]]
+    is_projected = len(spec.readers[0]) == len(readers) == 1 and isinstance(readers[0], Map)
+    if (
+        not is_projected
+        or len(spec.code.shape) != 1
+        or not spec.clients_own <= {0, index}.difference(spec.outputs)
+    ):
+        raise UsageError(
+            "this model needs more of the input than one projection, such as its norm, which the analyst"
+            " lacks; train with a projection"
+        )
+
+
 def _checked(suite: Suite | str) -> Suite:
     suite = find_suite(suite)
-    if not issubclass(suite.affine, PaillierEngine):
+    if not suite.uses_paillier:
         raise UsageError(
             f"a camera encrypts under Paillier, which {suite.name} lacks; use paillier or hybrid"
         )

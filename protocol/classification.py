@@ -1,4 +1,4 @@
-"""One private query: the affine engine's scores, then the plan's selection. Both parties run this."""
+"""One private query on a batch of inputs: a suite's engines run the plan, and the client gets the answers."""
 
 from collections.abc import Sequence
 
@@ -6,93 +6,46 @@ import numpy as np
 
 from .core.party import Steps
 from .core.session import Session
-from .garbled.garbled_engine import GarbledEngine, wires
-from .garbled.lookup import Lookup
-from .garbled.weighted_mean import weighted_mean
-from .paillier.conversion import Conversion
 from .plan.plan import Plan
-from .plan.spec import Answer, Pairwise, Spec, Values, Vote, WeightedMean, class_bits
-from .selection.argmin import argmin
-from .selection.engine import Numbers, SelectionEngine
-from .selection.scores import Shares
-from .selection.top_k import top_k
-from .selection.vote import majority, pairwise_winner
+from .plan.spec import Answer, Spec
+from .selection.workspace import Workspace
 from .suite import Suite
+
+BATCH_MEMORY = 192 << 20
+"""The bytes that a party may hold for one query's batch, unless a single input needs more."""
+MOST_AT_ONCE = 256
 
 
 class Classification:
+    """One party's end of a connection that runs one spec under one suite."""
+
     def __init__(self, session: Session, suite: Suite, spec: Spec) -> None:
-        suite.check(spec)
         self.session, self.party, self.suite, self.spec = session, session.party, suite, spec
-        self.affine = session.part(suite.affine)
-        self.engine: SelectionEngine = session.part(suite.selection)
-        self.most_at_once = 64
+        self.affine, self.selection = suite.engines(session, spec)
+        memory = suite.estimate(spec, key_bits=session.key_bits).memory
+        self.most_at_once = max(1, min(MOST_AT_ONCE, BATCH_MEMORY // max(1, memory)))
         """How many inputs one query may carry. A longer batch is cut into queries of this size."""
 
     def client(self, vectors: Sequence[np.ndarray]) -> Steps[list[Answer]]:
-        """The answers for vectors that `spec.code.checked` has passed."""
-        answers = []
-        for x in vectors:
-            answers.append((yield from self._query(x, None)))
-        return answers
+        """Give the answers for vectors that `spec.code.checked` has passed."""
+        return self._query(len(vectors), None, np.array(vectors))
 
     def analyst(self) -> Steps[Answer]:
         """The client's side, when a third party sends the input."""
-        return self._query(None, None)
+        return (yield from self._query(1, None, None))[0]
 
     def server(self, plan: Plan, count: int = 1) -> Steps[None]:
-        for _ in range(count):
-            yield from self._query(None, plan)
+        """Answer a query of so many inputs."""
+        yield from self._query(count, plan, None)
 
-    def _query(self, x: np.ndarray | None, plan: Plan | None) -> Steps[Answer]:
-        spec, engine = self.spec, self.engine
-        norm = spec.needs_norm or (spec.euclidean and engine.keeps_norm)
-        held = yield from self.affine.scores(spec, x, plan, norm=norm)
-        with self.party.phase("conversion"):
-            if isinstance(engine, GarbledEngine) and not isinstance(held, Shares):
-                held = yield from self.session.part(Conversion).shares(held)
-            scores = yield from engine.load(held)
-        if spec.table:
-            scores = yield from self.session.part(Lookup).run(scores, spec.table, plan and plan.table)
-
-        match spec.selection:
-            case Vote() as vote:
-                result, bits = (yield from self._vote(scores, vote, plan)), class_bits(vote.classes)
-            case Pairwise(classes):
-                with self.party.phase("vote"):
-                    result, bits = (yield from pairwise_winner(engine, scores, classes)), class_bits(classes)
-            case WeightedMean() as mean:
-                result, bits = (yield from self._mean(scores, mean, plan)), mean.target_bits
-            case Values():
-                result, bits = scores, scores.bits
-
+    def _query(self, batch: int, plan: Plan | None, inputs: np.ndarray | None) -> Steps[list[Answer]]:
+        results = yield from self.affine.run(Workspace(self.spec, self.selection, batch, plan, inputs))
+        answers: list[list[int]] = [[] for _ in range(batch)]
         with self.party.phase("answer"):
-            answer = yield from engine.reveal(result, bits)
-        for stock in self.party.stocks:
-            stock.end_query()
-        raised = 1 << (bits - 1) if isinstance(spec.selection, Values) else 0
-        return tuple(value - raised for value in answer)
-
-    def _vote(self, scores: Numbers, vote: Vote, plan: Plan | None) -> Steps[Numbers]:
-        engine, bits = self.engine, class_bits(vote.classes)
-        with self.party.phase("conversion"):
-            keys = engine.join(scores, engine.from_server(plan and plan.tags, len(scores), bits))
-            if vote.rejects:
-                # The threshold enters as one more neighbour, of the last class.
-                limit = plan and [min(plan.threshold, (1 << scores.bits) - 1) << bits | vote.classes - 1]
-                keys = Numbers.concatenate(keys, engine.from_server(limit, 1, keys.bits))
-        if vote.k == 1:
-            return (yield from argmin(engine, keys))
-        nearest = yield from top_k(engine, keys, vote.k)
-        with self.party.phase("vote"):
-            return (yield from majority(engine, (yield from engine.low(nearest, bits))))
-
-    def _mean(self, keys: Numbers, mean: WeightedMean, plan: Plan | None) -> Steps[Numbers]:
-        engine = self.session.part(GarbledEngine)
-        for target in range(mean.targets):
-            keys = engine.join(
-                keys, engine.from_server(plan and plan.tags[:, target], len(keys), mean.target_bits)
-            )
-        nearest = yield from top_k(engine, keys, mean.k)
-        with self.party.phase("weighted-mean"):
-            return (yield from engine.run(weighted_mean(engine.gates, wires(nearest), mean)))
+            for index, result in zip(self.spec.outputs, results, strict=True):
+                node = self.spec.nodes[index]
+                for position, value in enumerate((yield from self.selection.reveal(result, node.bits))):
+                    answers[position // node.size].append(value + node.width.base)
+        for pool in self.party.pools:
+            pool.end_query()
+        return [tuple(answer) for answer in answers]

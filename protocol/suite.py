@@ -1,33 +1,31 @@
-"""A suite is an affine engine and a selection engine."""
+"""A suite is an affine engine and a selection engine. `SUITES` is the registry of the built-in ones."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..errors import DeadpanError, UsageError
+from ..errors import DeadpanError, PeerError, UsageError
 from .core.keys import DEFAULT_KEY_BITS
-from .core.session import Part
+from .core.party import Party
+from .core.session import Part, Session
 from .garbled.garbled_engine import GarbledEngine
 from .garbled.ot_engine import OtEngine
+from .hybrid_engine import HybridEngine
+from .lattice.lattice_engine import LatticeEngine
 from .paillier.dgk_engine import DgkEngine
 from .paillier.paillier_engine import PaillierEngine
 from .paillier.projection import Projection, UnpackedProjection
-from .plan.spec import Spec, WeightedMean
-from .selection.engine import AffineEngine, SelectionEngine
-from .workload import check_workload, workload
+from .plan.spec import Spec
+from .plan.work import Estimate
+from .selection.engine import SelectionEngine
+from .selection.workspace import AffineEngine
 
-
-@dataclass(frozen=True)
-class Estimate:
-    """The traffic and flights of one input, and the bytes of memory that a party holds for it."""
-
-    bytes: int
-    flights: int
-    memory: int
+MOST = Estimate(bytes=1 << 34, flights=1 << 14, memory=1 << 32, ciphertexts=1 << 22)
+"""What a client lets a server's model ask of it for one input."""
 
 
 @dataclass(frozen=True)
 class Suite:
-    """`substitutes` swaps a part for a subclass wherever the engines use it."""
+    """A way to run plans privately. `substitutes` swaps a part for a subclass wherever the engines use it."""
 
     name: str
     affine: type[AffineEngine]
@@ -46,29 +44,52 @@ class Suite:
         """Whether the client needs keys, and so whether a key size means anything."""
         return issubclass(self.affine, PaillierEngine)
 
+    def engines(self, session: Session, spec: Spec) -> tuple[AffineEngine, SelectionEngine]:
+        """Ask the session for both engines, ready to run this spec. Raises `UsageError` if they cannot."""
+        is_hybrid = self.uses_paillier and issubclass(self.selection, GarbledEngine)
+        affine, selection = (
+            session.part(HybridEngine if is_hybrid else self.affine),
+            session.part(self.selection),
+        )
+        affine.prepare(spec, selection)
+        return affine, selection
+
+    def check(self, spec: Spec) -> None:
+        """If this suite cannot run the spec, raise `UsageError` with the operation and those that can."""
+        self._idle_engine(spec, DEFAULT_KEY_BITS)
+
     def estimate(self, spec: Spec, *, key_bits: int = DEFAULT_KEY_BITS) -> Estimate:
-        """Work out what one input costs on a connection that is already set up."""
-        work = workload(spec, self)
-        ciphertexts = (2 * work.paillier_ciphertexts + work.dgk_ciphertexts) * key_bits // 8
-        return Estimate(work.streamed_bytes + ciphertexts, 6, 64 * work.wires + ciphertexts)
+        """Work out, from the spec alone, what one input costs on a connection that is already set up."""
+        total = Estimate(flights=1)
+        self._idle_engine(spec, key_bits).estimate(total)
+        return total
 
     def check_workload(self, spec: Spec) -> None:
         """Raise `PeerError` if a server's spec asks more of a client than it allows."""
-        check_workload(spec, self)
-
-    def check(self, spec: Spec) -> None:
-        if (spec.table or isinstance(spec.selection, WeightedMean)) and not issubclass(
-            self.selection, GarbledEngine
+        needed = self.estimate(spec)
+        for name, unit in (
+            ("bytes", "bytes"),
+            ("flights", "flights"),
+            ("memory", "bytes of memory"),
+            ("ciphertexts", "ciphertexts"),
         ):
-            needs = "a kernel table" if spec.table else "a division"
-            raise UsageError(
-                f"this model needs {needs}, which {self.name} lacks; use --suite ot or --suite hybrid"
-            )
+            if getattr(needed, name) > getattr(MOST, name):
+                raise PeerError(
+                    f"under {self.name}, the server's model needs about {getattr(needed, name):,} {unit} "
+                    f"a query, and a client allows {getattr(MOST, name):,}"
+                )
+
+    def _idle_engine(self, spec: Spec, key_bits: int) -> AffineEngine:
+        """An engine that has planned its work, and will never be set up."""
+        return self.engines(Session(Party("client"), key_bits=key_bits, substitutes=self.substitutes), spec)[
+            0
+        ]
 
 
 SUITES = {
     suite.name: suite
     for suite in (
+        Suite("lattice", LatticeEngine, GarbledEngine, summary="the fastest, if the client is trusted"),
         Suite("ot", OtEngine, GarbledEngine, summary="fast, and safe against a client that cheats"),
         Suite("hybrid", PaillierEngine, GarbledEngine, summary="few bytes and few flights"),
         Suite("paillier", PaillierEngine, DgkEngine, summary="the paper's system"),
@@ -85,6 +106,7 @@ SUITES = {
 
 
 def find_suite(suite: Suite | str) -> Suite:
+    """Give the built-in suite of this name. A `Suite` is given back as it is."""
     if isinstance(suite, Suite):
         return suite
     if suite not in SUITES:
@@ -97,7 +119,6 @@ def refusals(spec: Spec) -> dict[str, str]:
     reasons = {}
     for name, suite in SUITES.items():
         try:
-            suite.check(spec)
             suite.check_workload(spec)
         except DeadpanError as error:
             reasons[name] = str(error)

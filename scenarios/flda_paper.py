@@ -6,7 +6,7 @@ Prints Table 1, the PCA column of Table 2 and Table 3, and draws Figure 1 in the
 import argparse
 import asyncio
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
@@ -53,7 +53,8 @@ async def table_3(faces: deadpan.Dataset, suite: str) -> None:
 async def figure_1(faces: deadpan.Dataset, side: int = 20) -> None:
     """Each pixel's own ciphertext, as the server receives it, drawn by its middle byte."""
     firsts = np.unique(np.asarray(faces.labels), return_index=True)[1][:3]
-    model, events = deadpan.train(faces.take(firsts), **PAPER | {"size": (side, side)}), []
+    options: dict[str, Any] = PAPER | {"size": (side, side)}
+    model, events = deadpan.train(faces.take(firsts), **options), []
     shown = [faces.inputs[row] for row in firsts]
     async with deadpan.local(
         model, suite="paillier-unpacked", key_bits=2048, sinks=[events.append]
@@ -74,7 +75,8 @@ async def figure_1(faces: deadpan.Dataset, side: int = 20) -> None:
 async def main(faces: deadpan.Dataset, suite: str, executor: Executor) -> None:
     if faces.labels is None:
         raise deadpan.UsageError("these experiments need class labels")
-    for title, reduce in ("Table 1: FLDA", "flda"), ("\nTable 2: PCA", "pca"):
+    tables: dict[str, Literal["flda", "pca"]] = {"Table 1: FLDA": "flda", "\nTable 2: PCA": "pca"}
+    for title, reduce in tables.items():
         print(f"{title} + nearest neighbour, leaving one out within each of ten subsets")
         print(deadpan.evaluate(faces, folds="subsets", reduce=reduce, executor=executor, **PAPER))
     await table_3(faces, suite)

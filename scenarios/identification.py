@@ -9,11 +9,11 @@ import argparse
 import asyncio
 
 import numpy as np
-from msgspec.structs import replace
 
 import deadpan
 
 EIGENFACES = 12
+SCALE = 1000
 ACCEPTED = 0.9
 
 
@@ -26,20 +26,26 @@ def synthetic_people() -> deadpan.Dataset:
 
 def enrol(gallery: deadpan.Dataset, calibration: deadpan.Dataset) -> deadpan.Model:
     """The threshold is the distance within which nine in ten of the calibration pictures fall."""
-    model = deadpan.train(
-        gallery,
-        features="pixels",
-        size="46x56",
-        align="none",
-        reduce="pca",
-        components=EIGENFACES,
-        threshold=0,
+    card = deadpan.train(gallery, features="pixels", size="46x56", align="none", threshold=0).card
+    faces, others = (
+        np.array([card.encode(x).vector for x in data.inputs], int) for data in (gallery, calibration)
     )
-    plan = model.plan
-    assert plan.projection
-    vectors = [model.card.encode(face).vector.astype(int) for face in calibration.inputs]
-    nearest = [plan.scores.apply(plan.projection.apply(x)).min() for x in vectors]
-    return deadpan.Model(model.card, replace(plan, threshold=int(np.quantile(nearest, ACCEPTED))))
+    names = [card.classes.index(name) for name in np.asarray(gallery.labels)]
+
+    mean = faces.mean(axis=0).astype(int)
+    eigenfaces = np.round(SCALE * np.linalg.svd(faces - mean, full_matrices=False).Vh[:EIGENFACES]).astype(
+        int
+    )
+    points = (faces - mean) @ eigenfaces.T
+
+    def distances(x: np.ndarray) -> np.ndarray:
+        return deadpan.squared_distances(points, eigenfaces @ (x - mean))
+
+    threshold = int(np.quantile([distances(x).min() for x in others], ACCEPTED))
+    plan = deadpan.trace(
+        lambda x: deadpan.vote(distances(x), names, threshold=threshold), shape=len(mean), range=(0, 255)
+    )
+    return deadpan.Model(card, plan)
 
 
 async def main(faces: deadpan.Dataset, suite: str) -> None:
@@ -72,7 +78,7 @@ async def main(faces: deadpan.Dataset, suite: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", help="a folder for each person; synthetic faces by default")
-    parser.add_argument("--suite", default="ot", choices=["paillier", "hybrid", "ot"])
+    parser.add_argument("--suite", default="ot", choices=["paillier", "hybrid", "ot", "lattice"])
     arguments = parser.parse_args()
     try:
         faces = deadpan.read_dataset(arguments.data) if arguments.data else synthetic_people()

@@ -14,7 +14,7 @@ import numpy as np
 import deadpan
 from deadpan.protocol import Affine, Euclidean, Plan, Vote
 
-SUITES = ("paillier", "hybrid", "ot")
+SUITES = ("paillier", "hybrid", "ot", "lattice")
 FIGURE = "networks.png"
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import deadpan
-from deadpan.protocol import Euclidean, Plan
+from deadpan.protocol import Affine, Euclidean, Plan, Vote
 
 SIDE, ZOOM, MARGIN = 16, 12, 28
 
@@ -30,7 +30,7 @@ async def read_weights(plan: Plan, suite: deadpan.Suite | str) -> np.ndarray:
     async with deadpan.local(plan, suite=suite, key_bits=384, network=network, sinks=[listen]) as client:
         for picture in np.eye(pixels + 1, pixels, -1, int):
             await client.ask(picture)
-        rows = (client.spec.projection or client.spec.scores).rows
+        rows = client.spec.first.rows
     # Each row of W has a run of slots, with the projected coordinate in the middle.
     slots = np.array(opened, object).reshape(pixels + 1, rows, -1)
     coordinates = slots[:, :, slots.shape[2] // 2]
@@ -58,15 +58,12 @@ def main(figure: Path) -> None:
         "The audit finds:", *(leak for leak in report.leaks if leak.subprotocol == "projection"), sep="\n  "
     )
 
-    faces = deadpan.synthetic_faces()
-    trained = deadpan.train(
-        faces, features="pixels", reduce="pca", components=2, k=1, size=SIDE, align="none"
-    ).plan
-    assert trained.projection
+    faces = np.reshape(deadpan.synthetic_faces(size=SIDE).inputs, (-1, SIDE * SIDE)).astype(int)
+    true = np.round(1000 * np.linalg.svd(faces - faces.mean(axis=0), full_matrices=False).Vh[:2]).astype(int)
     # The gallery has no part in the leak, and a small one keeps the queries quick.
-    gallery = Euclidean(trained.scores.matrix[:2])
-    plan = Plan(trained.levels, gallery, trained.selection, trained.projection, tags=trained.tags[:2])
-    true = trained.projection.matrix
+    plan = Plan(
+        256, Euclidean(faces[:2] @ true.T), Vote(2), Affine(true, np.zeros(2, int)), tags=np.arange(2)
+    )
     matrices = {"the server's W": true}
     for title, suite in ("read from no-mask", flawed), ("read from the sound suite", "paillier"):
         matrices[title] = asyncio.run(read_weights(plan, suite))

@@ -37,4 +37,6 @@ def test_a_stored_transcript_is_whole(view):
         deadpan.Digest(transcript).hex() == "ee1d711e4677ccd8b354add0de6cf4322c3083d58837e2221bf3a0dad6c9d0db"
     )
     assert (transcript.view or "wire", transcript.damage) == (view, None)
-    assert view == "wire" or deadpan.replay(transcript.path).difference is None
+    if view != "wire":
+        with pytest.raises(deadpan.UsageError, match=r"deadpan 1\.0\.0"):
+            deadpan.replay(transcript.path)

@@ -8,11 +8,26 @@ from functools import cache, partial
 import numpy as np
 
 from ...errors import UsageError
+from ...protocol.lattice.lattice_engine import LatticeEngine
+from ...protocol.lattice.product import ProductShape, RlweProduct
 from ...protocol.paillier.projection import PackedProjection, Projection, UnpackedProjection
-from ...protocol.plan.maps import Additive, Affine, Euclidean, Manhattan
-from ...protocol.plan.plan import Plan, Table
-from ...protocol.plan.spec import Pairwise, Values, Vote, WeightedMean
+from ...protocol.plan.maps import (
+    Additive,
+    Affine,
+    Euclidean,
+    Manhattan,
+    Pairwise,
+    Table,
+    Values,
+    Vote,
+    WeightedMean,
+)
+from ...protocol.plan.node import Node
+from ...protocol.plan.plan import Plan
+from ...protocol.plan.tracing import trace
+from ...protocol.plan.value import public
 from ...protocol.suite import Suite, find_suite
+from ..lattice import AuditedRlweProduct
 from .pair import SecretPair
 from .suite_pair import two_inputs, two_models
 
@@ -29,6 +44,8 @@ def _draw(random: np.random.Generator, style: str, low: int, high: int, *shape: 
         values[:] = values[0]
     elif style == "extreme":
         values = random.choice([low, high], shape)
+    elif style == "sparse":
+        values[..., shape[-1] // 4 :] = 0
     elif style in ("rising", "falling"):
         values[: shape[0] // 2], values[shape[0] // 2 :] = (low, high) if style == "rising" else (high, low)
     return values
@@ -72,7 +89,8 @@ def _long_input(draw: Draw) -> Plan:
 def _values(draw: Draw) -> Plan:
     """The offsets bring every such model to the same values at the input."""
     steps = draw(-3, 3, 6, 6, LEVELS - 1)
-    return Plan(LEVELS, Additive(steps, 5 - Additive(steps, np.zeros(6, int)).apply(INPUT)), Values())
+    reached = np.array(Plan(LEVELS, Additive(steps, np.zeros(6, int)), Values()).evaluate(INPUT))
+    return Plan(LEVELS, Additive(steps, 5 - reached), Values())
 
 
 def _kernel(draw: Draw) -> Plan:
@@ -82,6 +100,21 @@ def _kernel(draw: Draw) -> Plan:
 
 def _weighted_mean(draw: Draw) -> Plan:
     return Plan(LEVELS, Manhattan(draw(0, 3, 3, 2), LEVELS), WeightedMean(2, 1, 2), tags=draw(0, 3, 3, 1))
+
+
+def _heavy_weights(draw: Draw) -> Plan:
+    """Weights large enough to show in the noise of an RLWE product, and inputs that do too."""
+    return Plan(256, _affine(draw, 127, 2, 16), Vote(2), tags=np.arange(2))
+
+
+def _network(draw: Draw) -> Plan:
+    hidden, last = _affine(draw, 3, 3, 4), _affine(draw, 3, 2, 3)
+
+    def network(x: np.ndarray) -> np.intp:
+        activations = np.maximum(hidden.matrix @ x + hidden.offsets, public(0))
+        return np.argmax(last.matrix @ (activations * activations[::-1]))
+
+    return trace(network, shape=4, range=(0, LEVELS - 1))
 
 
 # A name, a kind of model, whether its projection is packed, and the styles of the client's two models.
@@ -96,6 +129,7 @@ FOR_THE_CLIENT = [
     ("values", _values, True, "extreme", "random"),
     ("kernel table", _kernel, False, "tied", "random"),
     ("weighted mean", _weighted_mean, False, "tied", "random"),
+    ("network", _network, False, "extreme", "random"),
 ]
 FACES = {"black": [0], "white": [LEVELS - 1], "mixed": INPUT, "inverted": LEVELS - 1 - INPUT}
 # Likewise, with the server's two inputs.
@@ -110,6 +144,7 @@ FOR_THE_SERVER = [
     ("long input", _long_input, True, "black", "white"),
     ("kernel table", _kernel, False, "black", "white"),
     ("weighted mean", _weighted_mean, False, "black", "white"),
+    ("network", _network, False, "black", "white"),
 ]
 
 
@@ -127,7 +162,42 @@ def suite_pairs(suite: Suite | str = "paillier") -> list[SecretPair]:
         first, second = (np.resize(FACES[face], plan.spec.code.inputs) for face in faces)
         with suppress(UsageError):
             pairs.append(two_inputs(plan, first, second, suite=_packing(suite, packed), name=title))
-    return pairs
+    return pairs + _lattice_pairs(suite) if issubclass(suite.affine, LatticeEngine) else pairs
+
+
+class _AlwaysRlwe(LatticeEngine):
+    """A model this small would never be worth an RLWE product."""
+
+    def pays(self, node: Node, operand: Node, shape: ProductShape) -> bool:
+        return True
+
+
+def _lattice_pairs(suite: Suite) -> list[SecretPair]:
+    """The key holder is the party who might read a reply, so each party takes that part in turn."""
+    product = suite.substitutes.get(RlweProduct, AuditedRlweProduct)
+
+    def holding(**settings: bool) -> Suite:
+        parts = {suite.affine: _AlwaysRlwe, RlweProduct: type(product.__name__, (product,), settings)}
+        return replace(suite, substitutes={**suite.substitutes, **parts})
+
+    light, heavy = _alike(_heavy_weights, "sparse", "extreme")
+    black, white = np.zeros(16, int), np.full(16, 255)
+    return [
+        two_models(
+            light,
+            heavy,
+            _input(light),
+            suite=holding(server_holds_key=False),
+            name="RLWE product: sparse or extreme model",
+        ),
+        two_inputs(
+            heavy,
+            black,
+            white,
+            suite=holding(server_holds_key=True),
+            name="RLWE product: black or white input",
+        ),
+    ]
 
 
 def _input(plan: Plan) -> np.ndarray:

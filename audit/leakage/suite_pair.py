@@ -1,5 +1,6 @@
 """Pairs of secrets for a suite: two inputs that the server must not tell apart, or two models."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,9 +10,11 @@ from ...errors import UsageError
 from ...protocol import conversation
 from ...protocol.classification import Classification
 from ...protocol.core.party import Party, Steps
+from ...protocol.lattice.product import RlweProduct
 from ...protocol.plan.plan import Plan
 from ...protocol.plan.spec import Spec
 from ...protocol.suite import Suite, find_suite
+from ..lattice import AuditedRlweProduct
 from .nonces import toy_keys
 from .pair import Roles, SecretPair
 
@@ -19,7 +22,10 @@ from .pair import Roles, SecretPair
 def two_inputs(
     model: Any, first: Any, second: Any, *, suite: Suite | str = "paillier", name: str = "two inputs"
 ) -> SecretPair:
-    """A `Model` takes pictures or whatever else it classifies, and a `Plan` takes integer vectors."""
+    """Make a pair of inputs that the server must not tell apart.
+
+    A `Model` takes pictures or whatever else it classifies, and a `Plan` takes integer vectors.
+    """
     return _pair(
         "server", [(_vector(model, source), _plan(model)) for source in (first, second)], suite, name
     )
@@ -28,7 +34,10 @@ def two_inputs(
 def two_models(
     first: Any, second: Any, source: Any, *, suite: Suite | str = "paillier", name: str = "two models"
 ) -> SecretPair:
-    """They must have the same public spec, and give the same answer for the input `source`."""
+    """Make a pair of models that the client must not tell apart.
+
+    They must have the same public spec, and give the same answer for the input `source`.
+    """
     x, plans = _vector(first, source), [_plan(first), _plan(second)]
     if plans[0].spec != plans[1].spec or getattr(first, "card", None) != getattr(second, "card", None):
         raise UsageError("the permitted outputs differ: the two models have different public specs")
@@ -48,13 +57,13 @@ def _vector(model: Any, source: Any) -> np.ndarray:
 def _pair(observer: str, secrets: list[tuple[np.ndarray, Plan]], suite: Suite | str, name: str) -> SecretPair:
     suite, spec = find_suite(suite), secrets[0][1].spec
     suite.check(spec)
+    suite = replace(suite, substitutes={RlweProduct: AuditedRlweProduct, **suite.substitutes})
     setup = {"client": partial(_join, suite), "server": partial(_admit, suite, spec)}
     return SecretPair(observer, secrets, _query, name=name, setup=setup)
 
 
 def _join(suite: Suite, party: Party) -> Steps[Classification]:
-    welcome = yield from conversation.greet(party, suite, toy_keys().bits)
-    return (yield from conversation.join(party, suite, welcome, toy_keys()))
+    return conversation.connect(party, [suite], toy_keys().bits, toy_keys())
 
 
 def _admit(suite: Suite, spec: Spec, party: Party) -> Steps[Classification]:
@@ -71,7 +80,6 @@ def _query(secret: tuple[np.ndarray, Plan]) -> Roles:
             classification.party.opened("answer", answer)
 
     def server(classification: Classification) -> Steps[None]:
-        yield from conversation.await_query(classification)
-        yield from classification.server(plan)
+        return conversation.answer(classification, plan)
 
     return {"client": client, "server": server}

@@ -1,5 +1,7 @@
 """Many small pieces from the server, gathered into frames of bounded size."""
 
+import numpy as np
+
 from ...errors import PeerError
 from .messages import Message
 from .party import Steps
@@ -13,23 +15,26 @@ class Chunk(Message, frozen=True):
 
 
 class Stream:
-    """Both ends name the same pieces in the same order, then call `flush`."""
+    """Both ends name the same pieces in the same order, and then call `flush`."""
 
     def __init__(self, part: Part, kind: type[Chunk]) -> None:
         self._part, self._kind = part, kind
-        self._unsent: list[bytes] = []
+        self._unsent: list[np.ndarray] = []
         self._size = 0
         self._unread = memoryview(b"")
 
-    def write(self, piece: bytes) -> Steps[None]:
-        if self._size + len(piece) > FRAME:
+    def write(self, *arrays: np.ndarray) -> Steps[None]:
+        """Send the bytes of contiguous arrays as one piece. They must not change before the next flush."""
+        size = sum(array.nbytes for array in arrays)
+        if self._size + size > FRAME:
             yield from self.flush()
-        self._unsent.append(piece)
-        self._size += len(piece)
+        self._unsent += arrays
+        self._size += size
         if self._size >= FRAME:
             yield from self.flush()
 
     def read(self, size: int) -> Steps[memoryview]:
+        """Give the next piece, which has `size` bytes."""
         if not self._unread:
             self._unread = memoryview((yield from self._part.receive(self._kind, max(FRAME, size))).data)
         piece, self._unread = self._unread[:size], self._unread[size:]
@@ -38,8 +43,9 @@ class Stream:
         return piece
 
     def flush(self) -> Steps[None]:
+        """Send what is waiting, or check that all that came was read."""
         if self._unread:
             raise PeerError(f"a {self._kind.__name__} message is too long")
         if self._unsent:
-            data, self._unsent, self._size = b"".join(self._unsent), [], 0
+            data, self._unsent, self._size = b"".join(self._unsent), [], 0  # pyright: ignore[reportArgumentType]
             yield from self._part.send(self._kind(data))

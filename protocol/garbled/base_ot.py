@@ -1,7 +1,11 @@
-"""Random oblivious transfer on the Ed25519 group (Chou and Orlandi, Latincrypt 2015).
+"""Random oblivious transfer on Curve25519 (Masny and Rindal, CCS 2019), secure if either side cheats.
 
-The sender shows A = a·G, and the chooser B = b·G + c·A for its choice c. The two keys are hashes of
-a·B and a·(B − A), of which the chooser can compute the one that equals b·A.
+1. The chooser draws b and a random point R_{1−c} for its choice c, and sets R_c = b·G − H(R_{1−c}).
+2. The sender forms B_0 = R_0 + H(R_1) and B_1 = R_1 + H(R_0). Nobody can know the logarithms of both.
+3. The sender shows A = a·G. Its two keys are hashes of a·B_0 and a·B_1, and the chooser's is that of b·A.
+
+One A serves the whole batch, so every hash takes in the transfer's number (McQuoid, Rosulek and Roy,
+Asiacrypt 2021). Points are added in Edwards form, and step 3 is X25519 (RFC 7748) on the same curve.
 """
 
 import hashlib
@@ -13,60 +17,70 @@ from ...errors import PeerError
 from ..core.messages import Message
 from ..core.party import Steps
 from ..core.session import Part
+from ..crypto.modular import gmp
 from ..crypto.threads import spread
 
 POINT = 32
 KEY = 16
+FIELD = 2**255 - 19
+_NOT_A_POINT = "received a point that is off the curve or of small order"
+
+
+class ChooserPoints(Message, frozen=True):
+    """R_0 and R_1 for each transfer."""
+
+    points: bytes
 
 
 class SenderPoint(Message, frozen=True):
     point: bytes
 
 
-class ChooserPoints(Message, frozen=True):
-    points: bytes
-
-
 class BaseOt(Part):
-    def sender(self, count: int) -> Steps[list[tuple[bytes, bytes]]]:
-        (a,) = self._scalars(1)
-        shown = sodium.crypto_scalarmult_ed25519_base_noclamp(a)
-        yield from self.send(SenderPoint(shown))
-        squared = _times(a, shown)
+    """Gives the sender pairs of random keys, and the chooser one key of each pair."""
 
-        message = yield from self.receive(ChooserPoints, count * POINT)
-        points = _points(message.points, count)
-        self.party.count("curve-multiply", count + 2)
-        products = spread(lambda point: _times(a, point), points)
-        return [
-            (
-                _key(i, shown, point, product),
-                _key(i, shown, point, sodium.crypto_core_ed25519_sub(product, squared)),
-            )
-            for i, (point, product) in enumerate(zip(points, products, strict=True))
-        ]
+    transcript: bytes
+    """All the points of the last batch, as both sides saw them."""
 
     def chooser(self, choices: list[int]) -> Steps[list[bytes]]:
-        scalars = self._scalars(len(choices))
-        bases = [sodium.crypto_scalarmult_ed25519_base_noclamp(b) for b in scalars]
+        """Give the key that each choice, 0 or 1, names."""
+
+        def pair(transfer: tuple[int, int, bytes, bytes]) -> tuple[bytes, bytes]:
+            number, choice, b, discarded = transfer
+            other = sodium.crypto_scalarmult_ed25519_base_noclamp(
+                sodium.crypto_core_ed25519_scalar_reduce(discarded)
+            )
+            own = sodium.crypto_scalarmult_ed25519_base(b)
+            chosen = sodium.crypto_core_ed25519_sub(own, _to_point(number, choice, other))
+            return ((chosen, other), (other, chosen))[choice]
+
+        count = len(choices)
+        scalars, discarded = ([self.party.entropy.read(size) for _ in choices] for size in (32, 64))
+        pairs = spread(pair, list(zip(range(count), choices, scalars, discarded, strict=True)))
+        points = b"".join(r_0 + r_1 for r_0, r_1 in pairs)
+        yield from self.send(ChooserPoints(points))
+
         (shown,) = _points((yield from self.receive(SenderPoint)).point, 1)
-        if not sodium.crypto_core_ed25519_is_valid_point(shown):
-            raise PeerError(_NOT_A_POINT)
-
-        # Both candidates are computed, so that the time taken does not count the choices.
-        points = [
-            (b, sodium.crypto_core_ed25519_add(b, shown))[c] for b, c in zip(bases, choices, strict=True)
-        ]
-        yield from self.send(ChooserPoints(b"".join(points)))
-        self.party.count("curve-multiply", 2 * len(choices))
+        self.transcript = points + shown
+        self.party.count("curve-multiply", 3 * count)
         products = spread(lambda b: _times(b, shown), scalars)
-        return [_key(i, shown, *pair) for i, pair in enumerate(zip(points, products, strict=True))]
+        return [_key(i, choices[i], shown, *pairs[i], products[i]) for i in range(count)]
 
-    def _scalars(self, count: int) -> list[bytes]:
-        return [sodium.crypto_core_ed25519_scalar_reduce(self.party.entropy.read(64)) for _ in range(count)]
+    def sender(self, count: int) -> Steps[list[tuple[bytes, bytes]]]:
+        """Give both keys of each of `count` transfers."""
+        message = yield from self.receive(ChooserPoints, 2 * count * POINT)
+        points, a = _points(message.points, 2 * count), self.party.entropy.read(32)
+        shown = sodium.crypto_scalarmult_base(a)
+        yield from self.send(SenderPoint(shown))
+        self.transcript = message.points + shown
 
+        def key(number: int, side: int) -> bytes:
+            pair = points[2 * number : 2 * number + 2]
+            b_side = _plus(pair[side], _to_point(number, side, pair[1 - side]))
+            return _key(number, side, shown, *pair, _times(a, _to_montgomery(b_side)))
 
-_NOT_A_POINT = "received a point outside the curve's prime-order group"
+        self.party.count("curve-multiply", 2 * count + 1)
+        return spread(lambda number: (key(number, 0), key(number, 1)), range(count))
 
 
 def _points(data: bytes, count: int) -> list[bytes]:
@@ -75,13 +89,33 @@ def _points(data: bytes, count: int) -> list[bytes]:
     return [data[start : start + POINT] for start in range(0, len(data), POINT)]
 
 
+def _to_point(number: int, side: int, point: bytes) -> bytes:
+    """Hash to the group. One Elligator map reaches only half of the curve, and the sum of two is uniform."""
+    digest = hashlib.sha512(b"deadpan base OT" + number.to_bytes(4) + side.to_bytes(1) + point).digest()
+    return _plus(*map(sodium.crypto_core_ed25519_from_uniform, (digest[:32], digest[32:])))
+
+
+def _to_montgomery(point: bytes) -> bytes:
+    """u = (1 + y)/(1 − y), from RFC 7748, §4.1. The neutral point gives 0, which `_times` refuses."""
+    y = int.from_bytes(point, "little") % 2**255
+    u = (1 + y) * gmp.invert(1 - y, FIELD) % FIELD if y != 1 else 0
+    return int(u).to_bytes(POINT, "little")
+
+
 def _times(scalar: bytes, point: bytes) -> bytes:
-    """libsodium refuses a point that is off the curve, of small order or outside the main subgroup."""
+    """X25519 clears the cofactor, and libsodium refuses a point of small order."""
     try:
-        return sodium.crypto_scalarmult_ed25519_noclamp(scalar, point)
+        return sodium.crypto_scalarmult(scalar, point)
     except CryptoError:
         raise PeerError(_NOT_A_POINT) from None
 
 
-def _key(index: int, *points: bytes) -> bytes:
-    return hashlib.sha256(index.to_bytes(4) + b"".join(points)).digest()[:KEY]
+def _plus(first: bytes, second: bytes) -> bytes:
+    try:
+        return sodium.crypto_core_ed25519_add(first, second)
+    except CryptoError:
+        raise PeerError(_NOT_A_POINT) from None
+
+
+def _key(number: int, side: int, *points: bytes) -> bytes:
+    return hashlib.sha256(number.to_bytes(4) + side.to_bytes(1) + b"".join(points)).digest()[:KEY]

@@ -14,16 +14,17 @@ import numpy as np
 from ...errors import PeerError
 from ..core.messages import Message
 from ..core.party import Steps
-from ..core.session import Part, Session
+from ..core.session import Part, Session, batches
 from ..core.stream import Chunk, Stream
 from ..crypto.labels import colours, spread
 from .ot_extension import OtExtension
 
+GATE_BYTES = 32
 WORDS_IN_CACHE = 1 << 13
 
 
 class Tables(Chunk, frozen=True):
-    pass
+    """T_G and T_E for each AND gate."""
 
 
 class Decoding(Message, frozen=True):
@@ -38,28 +39,29 @@ class Gates(Part):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.ot, self._tables = session.part(OtExtension), Stream(self, Tables)
-        self._deltas = np.zeros(0, np.uint64)
 
     def constant(self, bits: np.ndarray) -> np.ndarray:
         """Wires for bits that the server knows. They cost nothing: the client's labels are all zero."""
-        everywhere = spread(bits)
-        return everywhere & self._delta(everywhere.shape[-1])
+        if not self.serving:
+            return np.zeros((*bits.shape[:-1], 2 * bits.shape[-1]), np.uint64)
+        wires = spread(bits)
+        wires &= self.ot.deltas(wires.shape[-1])
+        return wires
 
-    def negate(self, wires: np.ndarray) -> np.ndarray:
-        return wires ^ self._delta(wires.shape[-1])
+    def not_(self, wires: np.ndarray) -> np.ndarray:
+        return wires ^ self.ot.deltas(wires.shape[-1]) if self.serving else wires
 
-    def conjoin(self, a: np.ndarray, b: np.ndarray) -> Steps[np.ndarray]:
+    def and_(self, a: np.ndarray, b: np.ndarray) -> Steps[np.ndarray]:
         """a AND b, broadcast to b's shape."""
-        both = np.empty((2, *b.shape), np.uint64)
-        both[0], both[1] = a, b
-        both, layer = both.reshape(2, -1), self._garble if self.serving else self._evaluate
         self.party.count("and-gate", b.size // 2)
         if b.size <= WORDS_IN_CACHE:
-            return (yield from layer(both)).reshape(b.shape)
-        out = np.empty(b.size, np.uint64)
-        for start in range(0, b.size, WORDS_IN_CACHE):
-            piece = slice(start, start + WORDS_IN_CACHE)
-            out[piece] = yield from layer(both[:, piece].copy())
+            return (yield from self._layer(a, b))
+        width = b.shape[-1]
+        rows_a, rows_b = np.broadcast_to(a, b.shape).reshape(-1, width), b.reshape(-1, width)
+        out = np.empty(rows_b.shape, np.uint64)
+        for rows in batches(len(out), max(1, WORDS_IN_CACHE // width)):
+            for columns in batches(width, WORDS_IN_CACHE):
+                out[rows, columns] = yield from self._layer(rows_a[rows, columns], rows_b[rows, columns])
         return out.reshape(b.shape)
 
     def flush(self) -> Steps[None]:
@@ -75,30 +77,36 @@ class Gates(Part):
             raise PeerError(f"expected {own.size} bits of decoding")
         return self.party.opened("revealed", own ^ np.frombuffer(decoding, np.uint8).reshape(own.shape))
 
-    def _garble(self, inputs: np.ndarray) -> Steps[np.ndarray]:
-        size = inputs.shape[1]
-        alternatives = np.empty((2, 2 * size), np.uint64)
-        alternatives[0] = inputs.ravel()
-        np.bitwise_xor(alternatives[0], self._delta(2 * size), out=alternatives[1])
-        hashes = self.ot.hash(alternatives).reshape(2, 2, size)
-        where_odd, tables = spread(colours(inputs)), hashes[0] ^ hashes[1]
-        tables[0] ^= where_odd[1] & self._delta(size)
-        halves = where_odd & tables ^ hashes[0]
-        tables[1] ^= inputs[0]
-        yield from self._tables.write(tables.tobytes())
-        return halves[0] ^ halves[1]
+    def _layer(self, a: np.ndarray, b: np.ndarray) -> Steps[np.ndarray]:
+        return self._garble(a, b) if self.serving else self._evaluate(a, b)
 
-    def _evaluate(self, inputs: np.ndarray) -> Steps[np.ndarray]:
-        hashes = self.ot.hash(inputs.ravel()).reshape(inputs.shape)
-        tables = (
-            np.frombuffer((yield from self._tables.read(inputs.nbytes)), "<u8").reshape(inputs.shape).copy()
-        )
-        tables[1] ^= inputs[0]
-        halves = spread(colours(inputs)) & tables ^ hashes
-        return halves[0] ^ halves[1]
+    def _garble(self, a: np.ndarray, b: np.ndarray) -> Steps[np.ndarray]:
+        size, delta = b.size, self.ot.deltas(2 * b.size)
+        labels = np.empty((2, 2, *b.shape), np.uint64)
+        labels[0, 0], labels[0, 1] = a, b
+        labels = labels.reshape(2, -1)
+        zero = labels[0]
+        np.bitwise_xor(zero, delta, out=labels[1])
+        hashed_zero, hashed_one = self.ot.hash(labels)
 
-    def _delta(self, words: int) -> np.ndarray:
-        """Δ repeated, because numpy is slow to broadcast a pair."""
-        if len(self._deltas) < words:
-            self._deltas = np.tile(self.ot.delta, words // 2)
-        return self._deltas[:words]
+        where_odd, tables = spread(colours(zero)), hashed_zero ^ hashed_one
+        tables[:size] ^= where_odd[size:] & delta[:size]
+        halves = where_odd
+        halves &= tables
+        halves ^= hashed_zero
+        tables[size:] ^= zero[:size]
+        yield from self._tables.write(tables)
+        return (halves[:size] ^ halves[size:]).reshape(b.shape)
+
+    def _evaluate(self, a: np.ndarray, b: np.ndarray) -> Steps[np.ndarray]:
+        size, labels = b.size, np.empty((2, *b.shape), np.uint64)
+        labels[0], labels[1] = a, b
+        labels = labels.reshape(-1)
+        hashed = self.ot.hash(labels)
+
+        tables = np.frombuffer((yield from self._tables.read(labels.nbytes)), "<u8")
+        halves = spread(colours(labels))
+        halves[:size] &= tables[:size]
+        halves[size:] &= tables[size:] ^ labels[:size]
+        halves ^= hashed
+        return (halves[:size] ^ halves[size:]).reshape(b.shape)

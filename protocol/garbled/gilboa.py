@@ -1,115 +1,204 @@
-"""An affine map of bits on wires, giving additive shares (Gilboa, Crypto 1999; as in Demmler,
-Schneider and Zohner, NDSS 2015).
+"""Products of the server's weights with numbers on wires, as additive shares (Gilboa, Crypto 1999; as in
+Demmler, Schneider and Zohner, NDSS 2015).
 
-A wire's bit x should add x·w to the sum, for a vector w of the server's. With H₀ and H₁ the hashes of
-the wire's two labels, the server sends ±(H₀ − H₁ + w), which the client adds to its own hash when its
-label's colour is 1. The sign is minus when it is the label for 0 that has that colour. Either way, the
-client holds x·w plus a pad that the server knows.
+A wire should add its bit times w to a sum, for a vector w of the server's. The bit is p + (1 − 2p)·c, where
+p is the colour of the label for 0, which the server knows, and c the colour of the client's label.
+
+1. The server hashes the wire's two labels, to H_even and H_odd, and sends H_even − H_odd + (1 − 2p)·w.
+2. The client hashes its own label, and adds that correction if c = 1. It now has H_even + c·(1 − 2p)·w.
+3. The server's share is p·w − H_even.
 """
 
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
+from ...arithmetic import ceil_div
 from ..core.party import Steps
 from ..core.session import Part, Session, batches
 from ..core.stream import Chunk, Stream
 from ..crypto import words
-from ..crypto.labels import colours
-from ..plan.spec import Stage
-from ..selection.scores import Shares
+from ..crypto.labels import colours, spread
+from ..plan.work import Estimate
 from .ot_extension import OtExtension
 
-Order = Literal["C", "F"]
-
 BLOCKS_IN_CACHE = 1 << 13
+MANY_ROWS = 24
 
 
 class Corrections(Chunk, frozen=True):
-    pass
+    """Step 1, for each wire and row."""
+
+
+class Weights(NamedTuple):
+    """Rows of weights whose products are wanted modulo 2^bits.
+
+    The server's `matrix` is (rows, columns), or (vectors, rows, columns) if each vector has its own.
+    """
+
+    rows: int
+    bits: int
+    matrix: np.ndarray | None
+
+
+class Vectors(NamedTuple):
+    """Numbers on wires: `labels` has the shape (places, vectors, columns).
+
+    A number is `base` plus each of its bits times that bit's place value.
+    """
+
+    labels: np.ndarray
+    places: Sequence[int]
+    base: int = 0
 
 
 class Gilboa(Part):
-    """Wires come number by number, each with `places` bits of those place values."""
+    """Multiplies vectors on wires by the server's matrices. Matrices given together share their hashes."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.ot, self.stream = session.part(OtExtension), Stream(self, Corrections)
 
-    def run(
-        self, wires: np.ndarray, places: list[int], secret: tuple[np.ndarray, np.ndarray] | None, stage: Stage
-    ) -> Steps[Shares]:
-        """`secret` is the server's weights and offsets."""
-        return (
-            self.server(wires, places, *secret, stage) if secret else self.client(wires, len(places), stage)
-        )
-
-    def server(
-        self, wires: np.ndarray, places: list[int], weights: np.ndarray, offsets: np.ndarray, stage: Stage
-    ) -> Steps[Shares]:
-        word, order = words.word(stage.bits), _order(stage)
-        share, pieces = offsets.astype(word), _pieces(wires, stage, len(places))
-        delta = np.tile(self.ot.delta, pieces[0].stop)
-        values = np.array([place % 2**64 for place in places], np.uint64).astype(word)
-        values = np.tile(values, -(-pieces[0].stop // len(places)))
-        for piece in pieces:
-            zero = wires[2 * piece.start : 2 * piece.stop]
-            for_zero, for_one = self._pads(np.stack([zero, zero ^ delta[: len(zero)]]), stage)
-            difference = for_zero - for_one
-            difference += _weights_on(piece, weights, len(places), values, order)
-            flipped = difference * colours(zero).astype(word)[:, None]
-            difference -= flipped
-            difference -= flipped
-            flipped -= for_zero
-            share += flipped.sum(axis=0, dtype=word)
-            yield from self.stream.write(words.to_bytes(difference.ravel(order), stage.bits))
+    def run(self, x: Vectors, matrices: Sequence[Weights]) -> Steps[list[np.ndarray]]:
+        """Give this party's share of each product, as uint64 of shape (vectors, rows)."""
+        shares = [np.zeros((x.labels.shape[1], m.rows), words.word(m.bits)) for m in matrices]
+        places = np.array([place % 2**64 for place in x.places], np.uint64)
+        starts, blocks = _sections(matrices)
+        for tile in _tiles(x.labels.shape, blocks):
+            labels = tile.gather(x.labels)
+            colour = colours(labels)
+            if self.serving:
+                hashes = self._hash(self._even_and_odd(labels, colour), blocks)
+            else:
+                hashes = self._hash(labels[None], blocks)
+            for weights, start, share in zip(matrices, starts, shares, strict=True):
+                pads = [tile.spread_rows(_section(hashed, start, weights)) for hashed in hashes]
+                bits = tile.spread_rows(colour.astype(share.dtype)[:, None], weights.rows)
+                if self.serving:
+                    steps = self._server(tile, weights, pads, bits, places[tile.places], x.base)
+                else:
+                    steps = self._client(tile, weights, pads[0], bits)
+                share[tile.vectors] += yield from steps
         yield from self.stream.flush()
-        return Shares(share, stage.bits)
+        shares = [
+            share.astype(np.uint64) & (1 << m.bits) - 1 for share, m in zip(shares, matrices, strict=True)
+        ]
+        return shares if self.serving else [self.party.opened("share", share) for share in shares]
 
-    def client(self, wires: np.ndarray, places: int, stage: Stage) -> Steps[Shares]:
-        word, order = words.word(stage.bits), _order(stage)
-        share = np.zeros(stage.rows, word)
-        for piece in _pieces(wires, stage, places):
-            held = wires[2 * piece.start : 2 * piece.stop]
-            (pads,) = self._pads(held[None], stage)
-            data = yield from self.stream.read(pads.size * words.byte_size(stage.bits))
-            corrections = words.from_bytes(data, stage.bits).reshape(pads.shape, order=order)
-            pads += corrections * colours(held).astype(word)[:, None]
-            share += pads.sum(axis=0, dtype=word)
-        yield from self.stream.flush()
-        return Shares(self.party.opened("share", share & (1 << stage.bits) - 1), stage.bits)
+    def _server(
+        self,
+        tile: "_Tile",
+        weights: Weights,
+        pads: list[np.ndarray],
+        p: np.ndarray,
+        places: np.ndarray,
+        base: int,
+    ) -> Steps[np.ndarray]:
+        (even, odd), word = pads, p.dtype
+        w = tile.weights(weights).astype(word, order="C")
+        place = tile.arranged(places.astype(word)[:, None, None, None], weights.rows)
+        p_times_place = p * place
+        # 1.
+        corrections = np.subtract(even, odd, order="C")
+        corrections += (place - p_times_place - p_times_place) * w
+        yield from self.stream.write(*words.to_planes(corrections, weights.bits))
+        # 3.
+        known = tile.over_places(p_times_place, weights.rows)
+        if tile.places.start == 0:
+            known += np.uint64(base % 2**64).astype(word)
+        return tile.total(known * w, weights.rows) - tile.total(even, weights.rows)
 
-    def _pads(self, alternatives: np.ndarray, stage: Stage) -> list[np.ndarray]:
-        """For each alternative, a word for each wire and row."""
-        hashed = self.ot.hash(alternatives, _blocks(stage))
+    def _client(self, tile: "_Tile", weights: Weights, pads: np.ndarray, c: np.ndarray) -> Steps[np.ndarray]:
+        # 2.
+        data = yield from self.stream.read(pads.size * words.byte_size(weights.bits))
+        terms = words.from_bytes(data, weights.bits).reshape(pads.shape) * c
+        terms += pads
+        return tile.total(terms, weights.rows)
+
+    def _even_and_odd(self, zero: np.ndarray, colour: np.ndarray) -> np.ndarray:
+        both, delta, shift = np.empty((2, len(zero)), np.uint64), self.ot.deltas(len(zero)), spread(colour)
+        shift &= delta
+        np.bitwise_xor(zero, shift, out=both[0])
+        np.bitwise_xor(both[0], delta, out=both[1])
+        return both
+
+    def _hash(self, alternatives: np.ndarray, blocks: int) -> np.ndarray:
+        """For each alternative and wire, the bytes of its hash."""
+        hashed = self.ot.hash(alternatives, blocks)
         self.party.count("hash", hashed.size // 2)
-        pads = hashed.view(words.word(stage.bits)).reshape(len(hashed), alternatives.shape[1] // 2, -1)
-        return [np.asarray(pad[:, : stage.rows], order=_order(stage)) for pad in pads]
+        return hashed.view(np.uint8).reshape(len(alternatives), -1, 16 * blocks)
+
+    def estimate(self, total: Estimate, wires: int, matrices: Sequence[Weights]) -> None:
+        total.receive(wires * sum(m.rows * words.byte_size(m.bits) for m in matrices))
 
 
-def _blocks(stage: Stage) -> int:
-    return -(-stage.rows * words.word(stage.bits).itemsize // 16)
+def _sections(matrices: Sequence[Weights]) -> tuple[list[int], int]:
+    """The byte of a wire's hash at which each matrix's pads start, and the blocks that they fill."""
+    starts, end = [], 0
+    for weights in matrices:
+        size = words.word(weights.bits).itemsize
+        starts.append(ceil_div(end, size) * size)
+        end = starts[-1] + weights.rows * size
+    return starts, ceil_div(end, 16)
 
 
-def _order(stage: Stage) -> Order:
-    """numpy is fast along the longer axis only."""
-    return "F" if stage.rows < 24 else "C"
+def _section(hashes: np.ndarray, start: int, weights: Weights) -> np.ndarray:
+    word = words.word(weights.bits)
+    return hashes.view(word)[:, start // word.itemsize :][:, : weights.rows]
 
 
-def _pieces(wires: np.ndarray, stage: Stage, places: int) -> list[slice]:
-    """Whole numbers to a piece, or else single wires."""
-    return batches(len(wires) // 2, BLOCKS_IN_CACHE // _blocks(stage) // places * places or 1)
+class _Tile:
+    """A block of wires that fits the cache.
+
+    numpy is fast only along a long last axis, so a tile's arrays have their axes (places, vectors, columns
+    and rows) in the order that puts a long one last.
+    """
+
+    def __init__(self, places: slice, vectors: slice, columns: slice) -> None:
+        self.places, self.vectors, self.columns = places, vectors, columns
+        shape = [part.stop - part.start for part in (places, vectors, columns)]
+        self._order = sorted(range(3), key=shape.__getitem__)
+        self._shape = [shape[axis] for axis in self._order]
+
+    def gather(self, labels: np.ndarray) -> np.ndarray:
+        """The tile's labels, as one run of words."""
+        return labels[self.places, self.vectors, self.columns].transpose(self._order).ravel().view(np.uint64)
+
+    def spread_rows(self, by_wire: np.ndarray, rows: int | None = None) -> np.ndarray:
+        """Arrange an array that has a line for each wire, in the order of `gather`."""
+        lines = by_wire.reshape(*self._shape, -1)
+        return lines if (rows or by_wire.shape[1]) >= MANY_ROWS else lines.transpose(3, 0, 1, 2)
+
+    def arranged(self, array: np.ndarray, rows: int) -> np.ndarray:
+        """Arrange an array whose axes are places, vectors, columns and rows."""
+        return array.transpose(self._axes(rows))
+
+    def weights(self, weights: Weights) -> np.ndarray:
+        assert weights.matrix is not None
+        matrix = weights.matrix[self.vectors] if weights.matrix.ndim == 3 else weights.matrix[None]
+        return self.arranged(matrix[..., self.columns].swapaxes(1, 2)[None], weights.rows)
+
+    def over_places(self, array: np.ndarray, rows: int) -> np.ndarray:
+        return np.add.reduce(array, self._axes(rows).index(0), array.dtype, keepdims=True)
+
+    def total(self, array: np.ndarray, rows: int) -> np.ndarray:
+        """Sum over places and columns, which leaves (vectors, rows)."""
+        axes = self._axes(rows)
+        sums = np.add.reduce(array, (axes.index(0), axes.index(2)), array.dtype)
+        return sums if rows >= MANY_ROWS else sums.T
+
+    def _axes(self, rows: int) -> list[int]:
+        return [*self._order, 3] if rows >= MANY_ROWS else [3, *self._order]
 
 
-def _weights_on(
-    piece: slice, weights: np.ndarray, places: int, values: np.ndarray, order: Order
-) -> np.ndarray:
-    """For each wire, its number's weights times its place value. `values` repeats the place values."""
-    (first, place), count = divmod(piece.start, places), piece.stop - piece.start
-    columns = weights[:, first : first + -(-count // places)].astype(values.dtype)
-    if places == 1:
-        return columns.T
-    values, each = values[place : place + count], count // columns.shape[1]
-    if order == "F":
-        return (columns.repeat(each, axis=1) * values).T
-    return columns.T.repeat(each, axis=0) * values[:, None]
+def _tiles(shape: tuple[int, ...], blocks: int) -> Iterator[_Tile]:
+    cuts, wires = [], max(1, BLOCKS_IN_CACHE // blocks)
+    for length in (shape[2], shape[0], shape[1]):
+        size = ceil_div(length, ceil_div(length, wires))
+        cuts.append(batches(length, size))
+        wires = max(1, wires // size)
+    return (
+        _Tile(places, vectors, columns) for vectors, columns, places in product(cuts[2], cuts[0], cuts[1])
+    )

@@ -4,16 +4,21 @@ For |x| < 2^bits, the mask is 2^bits plus a uniform number of bits + 1 + κ bits
 negative, never leaves a slot of bits + κ + 2 bits, and is within 2^−κ of independent of x.
 """
 
+from ...arithmetic import ceil_div
 from ..core.messages import Message
 from ..core.party import Steps
 from ..core.session import Part, Session, batches
 from ..crypto.ciphertexts import Ciphertexts, pack, unpack
 from ..crypto.entropy import KAPPA
 from ..crypto.paillier import PaillierBytes
-from ..selection.scores import Encrypted, Masked
+from ..plan.work import Estimate
+from .held import Encrypted, Held, Masked
 from .key_exchange import PaillierKeys
 
 BATCH = 256
+"""Ciphertexts to a message."""
+PACKED_BATCH = 4
+"""Packed ciphertexts to a message. Each takes long to pack, and the client should not wait for them all."""
 
 
 class Blinded(Message, frozen=True):
@@ -29,38 +34,44 @@ class Reencrypted(Message, frozen=True):
 
 
 class Blinding(Part):
+    """Shows the client encrypted values under masks that the server keeps."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.keys = session.part(PaillierKeys)
 
     def masks(self, count: int, bits: int) -> list[int]:
-        """For values in [0, 2^bits)."""
+        """Draw masks for values from 0 to 2^bits − 1."""
         return self.party.entropy.integers(count, bits + KAPPA)
 
     def server(self, x: Ciphertexts, bits: int) -> Steps[list[int]]:
+        """Send [x + r] for values of magnitude below 2^bits, and give each r."""
         paillier, (slots, width) = self.keys.scheme, self._layout(bits)
         masks = [(1 << bits) + r for r in self.masks(len(x), bits + 1)]
-        for batch in batches(len(x), 4 * slots):
+        for batch in batches(len(x), PACKED_BATCH * slots):
             blinded = x[batch].packed(slots, width) + pack(masks[batch], slots, width)
             yield from self.send(Blinded(paillier.seal(blinded)))
         return masks
 
     def client(self, count: int, bits: int) -> Steps[list[int]]:
+        """Decrypt, and give each x + r."""
         paillier, (slots, width) = self.keys.holder, self._layout(bits)
         blinded = []
-        for batch in batches(count, 4 * slots):
-            ciphertexts = -(-(batch.stop - batch.start) // slots)
+        for batch in batches(count, PACKED_BATCH * slots):
+            ciphertexts = ceil_div(batch.stop - batch.start, slots)
             message = yield from self.receive(Blinded, ciphertexts * paillier.width)
             blinded += unpack(paillier.decrypt(paillier.load(message.slots, ciphertexts)), slots, width)
         return self.party.opened("blinded", blinded[:count])
 
-    def masked(self, x: Encrypted | Masked) -> Steps[Masked]:
+    def masked(self, x: Held) -> Steps[Masked]:
+        """Bring the values into masked form, if they are not in it."""
         if isinstance(x, Masked):
             return x
         steps = self.server(x.ciphertexts, x.bits) if x.ciphertexts else self.client(x.count, x.bits)
         return Masked((yield from steps), x.bits)
 
-    def encrypted(self, x: Encrypted | Masked) -> Steps[Encrypted]:
+    def encrypted(self, x: Held) -> Steps[Encrypted]:
+        """Bring the values into encrypted form, if they are not in it."""
         if isinstance(x, Encrypted):
             return x
         paillier, count, pieces = self.keys.scheme, len(x.numbers), []
@@ -72,6 +83,18 @@ class Blinding(Part):
                 yield from self.send(Reencrypted(paillier.encrypt(numbers)))
         return Encrypted(count, x.bits, Ciphertexts.concatenate(pieces) if self.serving else None)
 
+    @property
+    def ciphertext_bytes(self) -> int:
+        return self.session.key_bits // 4
+
+    def estimate_masking(self, total: Estimate, count: int, bits: int) -> None:
+        packed = ceil_div(count, self._layout(bits)[0])
+        total.receive(packed * self.ciphertext_bytes, ciphertexts=count)
+
+    def estimate_encrypting(self, total: Estimate, count: int) -> None:
+        total.send(count * self.ciphertext_bytes, ciphertexts=count)
+
     def _layout(self, bits: int) -> tuple[int, int]:
+        """How many slots a plaintext holds, and their width."""
         width = bits + KAPPA + 2
-        return self.keys.scheme.plaintext_bits // width, width
+        return (self.session.key_bits - 1) // width, width

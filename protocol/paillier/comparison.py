@@ -1,12 +1,15 @@
 """DGK comparison of Paillier-encrypted values (Erkin et al., PETS 2009; Veugen, WIFS 2012).
 
-For |x| < 2^l, x ≥ 0 is bit l of z = 2^l + x. The client is shown d = z + r, and then
+The server has [x] with |x| < 2^l, and wants [x ≥ 0]. That is bit l of z = 2^l + x.
 
-    z_l = d_l ⊕ r_l ⊕ (β < α),    where β = d mod 2^l and α = r mod 2^l.
+1. The server sends [d] = [z + r] for a random r. The client decrypts d.
+2. The client sends ⟨β_i⟩, the bits of β = d mod 2^l under DGK. The server has α = r mod 2^l.
+3. The server draws a direction s = ±1, and sends l + 1 blinded and shuffled terms. One of them is zero
+   exactly when (β < α) ⊕ (s = 1).
+4. The client finds e = "one term is zero", which is uniform to it, and returns [c] for c = d_l ⊕ e.
+5. As z = d − r, its bit l is d_l ⊕ r_l ⊕ (β < α). So [x ≥ 0] = [c] ⊕ r_l ⊕ (s = 1).
 
-The borrow β < α comes from comparing the client's bits of β with the server's α under DGK, in a
-direction s that only the server knows. The client learns e = (β < α) ⊕ (s = 1), which is uniform,
-and returns [c] for c = d_l ⊕ e. With [c·d] as well, the server gets [z_l·x] in the same round.
+If the client also returns [c·d] in step 4, the server gets [(x ≥ 0)·x] with no further round.
 """
 
 from typing import NamedTuple
@@ -20,9 +23,12 @@ from ..core.session import Part, Session, batches
 from ..crypto.ciphertexts import Ciphertexts
 from ..crypto.dgk import DgkBytes, U
 from ..crypto.paillier import PaillierBytes
+from ..plan.work import Estimate
 from .blinding import BATCH, Blinding
 from .key_exchange import DgkKeys, PaillierKeys
 
+MAX_COMPARED_BITS = (U - 3) // 3
+"""A term of step 3 is at most 3·l + 2, and must not wrap modulo u."""
 TERMS_A_MESSAGE = 200
 
 
@@ -44,15 +50,16 @@ class Verdicts(Message, frozen=True):
 
 
 class Outcome(NamedTuple):
+    """[x ≥ 0], and [(x ≥ 0)·x], which is empty unless it was asked for."""
+
     bit: Ciphertexts
     bit_times_x: Ciphertexts
-    """Empty unless asked for."""
 
 
 class Comparison(Part):
-    """Any number of comparisons share four flights.
+    """Compares encrypted values with zero. Any number of comparisons share four flights.
 
-    With |x| < 2^bits for some bits above l, the same steps give bit l of x itself.
+    With |x| < 2^bits for some `bits` above l, the same steps give bit l of x itself.
     """
 
     def __init__(self, session: Session) -> None:
@@ -61,75 +68,67 @@ class Comparison(Part):
         self.paillier, self.dgk = session.part(PaillierKeys), session.part(DgkKeys)
 
     def server(self, x: Ciphertexts, l: int, *, bits: int = 0, product: bool = False) -> Steps[Outcome]:
-        paillier, dgk, pieces = self.paillier.scheme, self.dgk.scheme, _pieces(len(x), l)
+        """Give [x ≥ 0] for each x, and with `product` also [(x ≥ 0)·x]."""
+        _check_width(l)
         with self.party.phase("comparison"):
+            # 1. Blinding's mask is 2^l + r, so the client gets d = x + mask = z + r.
             masks = yield from self.blinding.server(x, bits or l)
-            r = _bits([mask - (1 << (bits or l)) for mask in masks], l + 1)
-
-            betas = []
-            for _, count in pieces:
-                betas.append((yield from self.receive(LowBits, count * l * dgk.width)).bits)
-
+            r = [mask - (1 << (bits or l)) for mask in masks]
+            # 2.
+            alpha = _low_bits(r, l)
+            beta = yield from self._receive_low_bits(len(x), l)
+            # 3.
             s = self.directions(len(x))
-            for (piece, count), beta in zip(pieces, betas, strict=True):
-                terms = self.terms(r[piece, 1:], dgk.load(beta, count * l), s[piece])
-                yield from self.send(Terms(dgk.seal(self.shuffled(self.blinded(terms), l + 1))))
-
-            c, c_times_x = [], []
-            for batch in batches(len(x), BATCH):
-                verdicts = yield from self.receive(Verdicts, 2 * len(masks[batch]) * paillier.width)
-                c.append(paillier.load(verdicts.c, len(masks[batch])))
-                c_times_d = paillier.load(verdicts.c_times_d, len(c[-1]) * product)
-                c_times_x.append(c_times_d - c[-1] * masks[batch] if product else c_times_d)
-            c, c_times_x = Ciphertexts.concatenate(c), Ciphertexts.concatenate(c_times_x)
-
-            flip = r[:, 0] ^ (s == 1)
-            return Outcome(
-                (1 - c).where(flip, c), (x - c_times_x).where(flip, c_times_x) if product else c_times_x
-            )
+            yield from self._send_terms(alpha, beta, s)
+            # 4. As d = x + mask, c·x = c·d − mask·c.
+            c, c_times_x = yield from self._receive_verdicts(masks, product)
+            # 5. To XOR an encrypted bit with 1 is to take it from 1.
+            flip = _bit(r, l) ^ (s == 1)
+            bit_times_x = (x - c_times_x).where(flip, c_times_x) if product else c_times_x
+            return Outcome((1 - c).where(flip, c), bit_times_x)
 
     def client(self, count: int, l: int, *, bits: int = 0, product: bool = False) -> Steps[None]:
-        paillier, dgk, pieces = self.paillier.holder, self.dgk.holder, _pieces(count, l)
+        """Help the server with `count` comparisons. The client learns nothing of their results."""
+        _check_width(l)
         with self.party.phase("comparison"):
+            # 1.
             d = yield from self.blinding.client(count, bits or l)
-            d_bits = _bits(d, l + 1)
-            for piece, _ in pieces:
-                yield from self.send(LowBits(dgk.encrypt(d_bits[piece, 1:])))
-
-            e = []
-            for _, size in pieces:
-                message = yield from self.receive(Terms, size * (l + 1) * dgk.width)
-                e += self.any_zero(dgk.load(message.terms, size * (l + 1)), l + 1)
-
-            c = (d_bits[:, 0] ^ e).tolist()
+            # 2.
+            yield from self._send_low_bits(_low_bits(d, l))
+            # 3.
+            e = yield from self._test_terms(count, l)
+            # 4.
+            c = (_bit(d, l) ^ e).tolist()
             c_times_d = [bit * value for bit, value in zip(c, d, strict=True)] if product else []
-            for batch in batches(count, BATCH):
-                yield from self.send(Verdicts(paillier.encrypt(c[batch]), paillier.encrypt(c_times_d[batch])))
+            yield from self._send_verdicts(c, c_times_d)
 
     def directions(self, count: int) -> np.ndarray:
+        """Draw s = ±1 for each comparison."""
         return 1 - 2 * np.array(self.party.entropy.integers(count, 1))
 
     def terms(self, alpha: np.ndarray, beta: Ciphertexts, s: np.ndarray) -> Ciphertexts:
-        """⟨s + α_i − β_i + 3·Σ_{j>i} α_j ⊕ β_j⟩ for each i, and ⟨(1 − s)/2 + Σ_j α_j ⊕ β_j⟩ for α = β.
+        """The terms of step 3, l + 1 to a comparison. Bits come highest first.
 
-        Bits come highest first. As α ⊕ β = α ± β, each sum has a known part and an encrypted part.
+        For each bit i:  ⟨s + α_i − β_i + 3·Σ_{j>i} α_j ⊕ β_j⟩
+        For α = β:       ⟨(1 − s)/2 + Σ_j α_j ⊕ β_j⟩
         """
         count, l = alpha.shape
         minus_beta = -beta
-        encrypted = minus_beta.where(alpha.ravel(), beta).sums_before(l)
-        known = alpha.cumsum(axis=1) - alpha
-        positions = np.arange(count * (l + 1)).reshape(count, l + 1)
-        above, whole = encrypted[positions[:, :l]], encrypted[positions[:, l]]
-        for_bits = above + above + above + minus_beta + (s[:, None] + alpha + 3 * known)
-        for_equality = whole + ((1 - s) // 2 + alpha.sum(axis=1))
-        by_comparison = np.c_[np.arange(count * l).reshape(count, l), count * l + np.arange(count)]
-        return Ciphertexts.concatenate([for_bits, for_equality])[by_comparison]
+        # α ⊕ β is α + β or α − β, so each sum of XORs has a known part and an encrypted part.
+        known_above, known_total = alpha.cumsum(axis=1) - alpha, alpha.sum(axis=1)
+        sums = minus_beta.where(alpha.ravel(), beta).sums_before(l)
+        above, total = _split_last(sums, l)
+
+        for_each_bit = minus_beta + above + above + above + (s[:, None] + alpha + 3 * known_above)
+        for_equality = total + ((1 - s) // 2 + known_total)
+        return _append_each(for_each_bit, for_equality, count)
 
     def blinded(self, terms: Ciphertexts) -> Ciphertexts:
-        """Zero stays zero, and anything else becomes uniform."""
+        """Multiply by random factors: zero stays zero, and anything else becomes uniform."""
         return terms * [1 + factor for factor in self.party.entropy.below(len(terms), U - 1)]
 
     def shuffled(self, terms: Ciphertexts, each: int) -> Ciphertexts:
+        """Hide where a comparison's zero is, by putting its `each` terms in a random order."""
         starts = np.arange(0, len(terms), each)
         return terms[starts[:, None] + self.party.entropy.permutations(len(starts), each)]
 
@@ -138,13 +137,82 @@ class Comparison(Part):
         zeros = self.party.opened("zeros", np.reshape(self.dgk.holder.is_zero(terms), (-1, each)))
         return [bool(row.any()) for row in zeros]
 
+    def estimate(self, total: Estimate, count: int, l: int, *, product: bool) -> None:
+        dgk_bytes = self.session.key_bits // 8
+        self.blinding.estimate_masking(total, count, l)
+        # A DGK ciphertext takes about an eighth of the time of one of Paillier's.
+        total.send(count * l * dgk_bytes, ciphertexts=count * l // 8)
+        total.receive(count * (l + 1) * dgk_bytes, ciphertexts=count * l // 8)
+        self.blinding.estimate_encrypting(total, 2 * count if product else count)
 
-def _pieces(count: int, l: int) -> list[tuple[slice, int]]:
-    if not 0 < 3 * l < U - 2:
-        raise UsageError(f"a comparison takes 1 to {(U - 3) // 3} bits, not {l}")
-    return [(piece, piece.stop - piece.start) for piece in batches(count, TERMS_A_MESSAGE // (l + 1))]
+    # The rest only cuts the steps into messages, so that both parties work at once.
+
+    def _send_low_bits(self, beta: np.ndarray) -> Steps[None]:
+        for piece in _pieces(*beta.shape):
+            yield from self.send(LowBits(self.dgk.holder.encrypt(beta[piece])))
+
+    def _receive_low_bits(self, count: int, l: int) -> Steps[list[DgkBytes]]:
+        received = []
+        for piece in _pieces(count, l):
+            size = (piece.stop - piece.start) * l * self.dgk.scheme.width
+            received.append((yield from self.receive(LowBits, size)).bits)
+        return received
+
+    def _send_terms(self, alpha: np.ndarray, beta: list[DgkBytes], s: np.ndarray) -> Steps[None]:
+        dgk, (count, l) = self.dgk.scheme, alpha.shape
+        for piece, bits in zip(_pieces(count, l), beta, strict=True):
+            terms = self.terms(alpha[piece], dgk.load(bits, alpha[piece].size), s[piece])
+            yield from self.send(Terms(dgk.seal(self.shuffled(self.blinded(terms), l + 1))))
+
+    def _test_terms(self, count: int, l: int) -> Steps[list[bool]]:
+        dgk, found = self.dgk.holder, []
+        for piece in _pieces(count, l):
+            terms = (piece.stop - piece.start) * (l + 1)
+            message = yield from self.receive(Terms, terms * dgk.width)
+            found += self.any_zero(dgk.load(message.terms, terms), l + 1)
+        return found
+
+    def _send_verdicts(self, c: list[int], c_times_d: list[int]) -> Steps[None]:
+        paillier = self.paillier.holder
+        for batch in batches(len(c), BATCH):
+            yield from self.send(Verdicts(paillier.encrypt(c[batch]), paillier.encrypt(c_times_d[batch])))
+
+    def _receive_verdicts(self, masks: list[int], product: bool) -> Steps[tuple[Ciphertexts, Ciphertexts]]:
+        paillier, c, c_times_x = self.paillier.scheme, [], []
+        for batch in batches(len(masks), BATCH):
+            count = len(masks[batch])
+            verdicts = yield from self.receive(Verdicts, 2 * count * paillier.width)
+            c.append(paillier.load(verdicts.c, count))
+            c_times_d = paillier.load(verdicts.c_times_d, count if product else 0)
+            c_times_x.append(c_times_d - c[-1] * masks[batch] if product else c_times_d)
+        return Ciphertexts.concatenate(c), Ciphertexts.concatenate(c_times_x)
 
 
-def _bits(numbers: list[int], count: int) -> np.ndarray:
-    """The lowest `count` bits of each, the highest of them first."""
-    return np.array([[number >> i & 1 for i in reversed(range(count))] for number in numbers])
+def _check_width(l: int) -> None:
+    if not 0 < l <= MAX_COMPARED_BITS:
+        raise UsageError(f"a comparison takes 1 to {MAX_COMPARED_BITS} bits, not {l}")
+
+
+def _pieces(count: int, l: int) -> list[slice]:
+    return batches(count, TERMS_A_MESSAGE // (l + 1))
+
+
+def _bit(numbers: list[int], position: int) -> np.ndarray:
+    return np.array([number >> position & 1 for number in numbers])
+
+
+def _low_bits(numbers: list[int], l: int) -> np.ndarray:
+    """A row for each number, with its lowest l bits, the highest of them first."""
+    return np.array([[number >> i & 1 for i in reversed(range(l))] for number in numbers])
+
+
+def _split_last(rows: Ciphertexts, l: int) -> tuple[Ciphertexts, Ciphertexts]:
+    """From rows of l + 1: the first l of each, and the last of each."""
+    positions = np.arange(len(rows)).reshape(-1, l + 1)
+    return rows[positions[:, :l]], rows[positions[:, l]]
+
+
+def _append_each(rows: Ciphertexts, last: Ciphertexts, count: int) -> Ciphertexts:
+    """The inverse of `_split_last`."""
+    positions = np.c_[np.arange(len(rows)).reshape(count, -1), len(rows) + np.arange(count)]
+    return Ciphertexts.concatenate([rows, last])[positions]

@@ -2,21 +2,24 @@
 
 import numpy as np
 
-from ...errors import UsageError
+from ...arithmetic import ceil_div
 from ..core.messages import Message
 from ..core.party import Steps
-from ..core.session import Session
+from ..core.session import Session, batches
 from ..crypto.ciphertexts import Ciphertexts
 from ..crypto.paillier import PaillierBytes
-from ..plan.spec import MAX_BITS, MAX_CLASSES, class_bits
+from ..plan.node import MAX_BITS, MAX_ROWS, Width, index_bits
+from ..plan.work import Estimate, Work
 from ..selection.engine import Known, Numbers, SelectionEngine, checked
-from ..selection.scores import Encrypted, Masked, Scores, Shares
-from .blinding import Blinding
+from .blinding import BATCH, Blinding
 from .comparison import Comparison
+from .held import Encrypted, Masked
 from .key_exchange import PaillierKeys
+from .multiplication import Multiplication
 
-# A comparison sees only a difference. What sees a whole key must allow for ‖Ω‖² and the class.
-KEY_BITS = MAX_BITS + 1 + class_bits(MAX_CLASSES)
+KEY_BITS = MAX_BITS + 1 + index_bits(MAX_ROWS)
+"""The paper's distances all exceed their width by ‖Ω‖². A comparison sees only their difference, but a
+mask on a whole key must allow for that term, and for the position or class below it."""
 
 
 class Revealed(Message, frozen=True):
@@ -26,83 +29,108 @@ class Revealed(Message, frozen=True):
 
 
 class DgkEngine(SelectionEngine):
-    keeps_norm = True
+    """The paper's selection engine. The client's `Numbers` are blank: it only follows their shapes."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.keys, self.blinding = session.part(PaillierKeys), session.part(Blinding)
-        self.comparison = session.part(Comparison)
+        self.comparison, self.multiplication = session.part(Comparison), session.part(Multiplication)
 
-    def load(self, scores: Scores) -> Steps[Numbers]:
-        if isinstance(scores, Shares):
-            raise UsageError("shares modulo a power of two need the garbled engine")
-        encrypted: Encrypted = yield from self.blinding.encrypted(scores)
-        return _numbers(encrypted.ciphertexts, encrypted.count, encrypted.bits)
+    def numbers(self, x: Encrypted) -> Numbers:
+        """Take over values that are encrypted already."""
+        lanes = np.fromiter(x.ciphertexts.residues, object) if x.ciphertexts else np.zeros(x.count, bool)
+        return Numbers(lanes, x.bits)
+
+    def encrypted(self, x: Numbers) -> Encrypted:
+        """The inverse of `numbers`."""
+        return Encrypted(len(x), x.bits, self._ciphertexts(x) if self.serving else None)
 
     def from_client(self, values: Known, count: int, bits: int) -> Steps[Numbers]:
-        return self.load(Masked([0] * count if self.serving else checked(values, count, bits).tolist(), bits))
+        unmasked = Masked([0] * count if self.serving else checked(values, count, bits).tolist(), bits)
+        return self.numbers((yield from self.blinding.encrypted(unmasked)))
 
     def from_server(self, values: Known, count: int, bits: int) -> Numbers:
-        return _numbers(
-            self.keys.scheme.plain(checked(values, count, bits)) if self.serving else None, count, bits
-        )
+        ciphertexts = self.keys.scheme.plain(checked(values, count, bits)) if self.serving else None
+        return self.numbers(Encrypted(count, bits, ciphertexts))
+
+    def combine(self, bits: int, *terms: tuple[int, Numbers], plus: int = 0) -> Numbers:
+        """Give `plus` and the sum of each factor times its vector, of magnitude below 2^bits."""
+        total = None
+        for factor, x in terms if self.serving else ():
+            term = self._ciphertexts(x)
+            term = term if factor == 1 else -term if factor == -1 else term * factor
+            total = term if total is None else total + term
+        return self.numbers(Encrypted(len(terms[0][1]), bits, total + plus if total and plus else total))
+
+    def multiply(self, a: Numbers, b: Numbers) -> Steps[Numbers]:
+        """Give the products. The factors may be negative."""
+        bits, products = max(a.bits, b.bits), None
+        if self.serving:
+            products = yield from self.multiplication.server(self._ciphertexts(a), self._ciphertexts(b), bits)
+        else:
+            yield from self.multiplication.client(len(a), bits)
+        return self.numbers(Encrypted(len(a), a.bits + b.bits, products))
 
     def less(self, a: Numbers, b: Numbers) -> Steps[Numbers]:
-        if not self.serving:
-            yield from self.comparison.client(len(a), a.bits)
-            return _numbers(None, len(a), 1)
-        outcome = yield from self.comparison.server(self._ciphertexts(a) - self._ciphertexts(b), a.bits)
-        return _numbers(1 - outcome.bit, len(a), 1)
+        at_least, _ = yield from self._compare(self.combine(a.bits, (1, a), (-1, b)), a.bits)
+        return self.flip(at_least)
 
     def order(self, a: Numbers, b: Numbers) -> Steps[tuple[Numbers, Numbers]]:
-        if not self.serving:
-            yield from self.comparison.client(len(a), a.bits, product=True)
-            return a, b
-        x, y = self._ciphertexts(a), self._ciphertexts(b)
-        excess = (yield from self.comparison.server(x - y, a.bits, product=True)).bit_times_x
-        return _numbers(x - excess, len(a), a.bits), _numbers(y + excess, len(a), a.bits)
+        _, excess = yield from self._compare(self.combine(a.bits, (1, a), (-1, b)), a.bits, product=True)
+        return self.combine(a.bits, (1, a), (-1, excess)), self.combine(a.bits, (1, b), (1, excess))
 
     def add(self, a: Numbers, b: Numbers) -> Steps[Numbers]:
         yield from ()
-        return _numbers(
-            self._ciphertexts(a) + self._ciphertexts(b) if self.serving else None, len(a), a.bits + 1
-        )
+        return self.combine(a.bits + 1, (1, a), (1, b))
 
-    def flip(self, bits: Numbers) -> Numbers:
-        return _numbers(1 - self._ciphertexts(bits) if self.serving else None, len(bits), 1)
+    def flip(self, x: Numbers) -> Numbers:
+        return self.combine(x.bits, (-1, x), plus=(1 << x.bits) - 1)
 
     def join(self, high: Numbers, low: Numbers) -> Numbers:
-        joined = self._ciphertexts(high) * (1 << low.bits) + self._ciphertexts(low) if self.serving else None
-        return _numbers(joined, len(low), high.bits + low.bits)
+        return self.combine(high.bits + low.bits, (1 << low.bits, high), (1, low))
+
+    def rebased(self, x: Numbers, source: Width, target: Width) -> Numbers:
+        if source == target:
+            return x
+        return self.combine(target.bits, (1, x), plus=source.base - target.base)
 
     def low(self, x: Numbers, bits: int) -> Steps[Numbers]:
         """Bit i of x is bit `bits` of x·2^(bits − i), so one batch of comparisons finds them all."""
         size = max(x.bits, KEY_BITS) + bits
-        if not self.serving:
-            yield from self.comparison.client(len(x) * bits, bits, bits=size)
-            return _numbers(None, len(x), bits)
-        shifted = self._ciphertexts(x[np.arange(len(x)).repeat(bits)]) * (
-            [1 << (bits - i) for i in range(bits)] * len(x)
-        )
-        outcome = yield from self.comparison.server(shifted, bits, bits=size)
-        return _numbers(outcome.bit.packed(bits, 1), len(x), bits)
+        shifted = Numbers.concatenate(*(self.combine(size, (1 << bits - i, x)) for i in range(bits)))
+        found, _ = yield from self._compare(shifted, bits)
+        return self.combine(bits, *((1 << i, found[i * len(x) : (i + 1) * len(x)]) for i in range(bits)))
 
     def reveal(self, x: Numbers, bits: int | None = None) -> Steps[list[int]]:
-        paillier, bits = self.keys.scheme, bits or x.bits
-        if self.serving:
-            masks = [r << bits for r in self.blinding.masks(len(x), max(x.bits, KEY_BITS) - bits)]
-            yield from self.send(Revealed(paillier.seal(self._ciphertexts(x) + masks)))
-            return []
-        message = yield from self.receive(Revealed, len(x) * paillier.width)
-        opened = self.party.opened(
-            "revealed", self.keys.holder.decrypt(paillier.load(message.values, len(x)))
-        )
+        paillier, bits, opened = self.keys.scheme, bits or x.bits, []
+        for part in (x[batch] for batch in batches(len(x), BATCH)):
+            if self.serving:
+                masks = [r << bits for r in self.blinding.masks(len(part), max(x.bits, KEY_BITS) - bits)]
+                yield from self.send(Revealed(paillier.seal(self._ciphertexts(part) + masks)))
+            else:
+                message = yield from self.receive(Revealed, len(part) * paillier.width)
+                values = self.keys.holder.decrypt(paillier.load(message.values, len(part)))
+                opened += self.party.opened("revealed", values)
         return [value % (1 << bits) for value in opened]
+
+    def estimate(self, total: Estimate, work: Work, bits: int) -> None:
+        """Add the cost of an operation whose factors, if it multiplies, have `bits` bits."""
+        for count, width, moved_bits, levels, _ in work.comparisons:
+            for _ in range(levels):
+                self.comparison.estimate(total, ceil_div(count, levels), width, product=bool(moved_bits))
+            total.memory = max(total.memory, ceil_div(count, levels) * width * self.session.key_bits // 4)
+        if work.products:
+            self.multiplication.estimate(total, work.products, bits)
+
+    def _compare(self, x: Numbers, l: int, *, product: bool = False) -> Steps[tuple[Numbers, Numbers]]:
+        """Whether each x ≥ 0, and that bit times x if asked. With x.bits above l, bit l of x instead."""
+        bit = bit_times_x = None
+        if self.serving:
+            steps = self.comparison.server(self._ciphertexts(x), l, bits=x.bits, product=product)
+            bit, bit_times_x = yield from steps
+        else:
+            yield from self.comparison.client(len(x), l, bits=x.bits, product=product)
+        return self.numbers(Encrypted(len(x), 1, bit)), self.numbers(Encrypted(len(x), l, bit_times_x))
 
     def _ciphertexts(self, x: Numbers) -> Ciphertexts:
         return Ciphertexts(self.keys.scheme, x.lanes.tolist())
-
-
-def _numbers(ciphertexts: Ciphertexts | None, count: int, bits: int) -> Numbers:
-    """The client's lanes are blank: it only follows the shapes."""
-    return Numbers(np.fromiter(ciphertexts.residues, object) if ciphertexts else np.zeros(count, bool), bits)

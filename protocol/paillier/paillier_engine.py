@@ -1,56 +1,78 @@
-"""Scores under Paillier: the projection, the squared norm, then distances with no more talk."""
+"""The paper's system: a plan run one node after another, on ciphertexts that the server holds."""
 
-import numpy as np
-
+from ...errors import UsageError
 from ..core.party import Steps
 from ..core.session import Session
-from ..plan.plan import Plan
+from ..plan.node import Width
 from ..plan.spec import Spec
-from ..selection.engine import AffineEngine
-from ..selection.scores import Encrypted, Masked
-from .blinding import Blinding
-from .projection import Projection
-from .squared_norm import SquaredNorm
+from ..plan.work import Estimate
+from ..selection.engine import Numbers, SelectionEngine
+from ..selection.operations import run_operation
+from ..selection.workspace import AffineEngine, Workspace
+from .dgk_engine import DgkEngine
+from .held import Encrypted
+from .linear_steps import LinearSteps
+from .operations import RUNNERS
 
 
 class PaillierEngine(AffineEngine):
+    """Computes linear steps under the client's Paillier key. It goes with `DgkEngine` or `GarbledEngine`."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.projection, self.blinding = session.part(Projection), session.part(Blinding)
-        self.squared_norm = session.part(SquaredNorm)
+        self.linear = session.part(LinearSteps)
 
-    def scores(
-        self, spec: Spec, x: np.ndarray | None, plan: Plan | None, *, norm: bool
-    ) -> Steps[Encrypted | Masked]:
-        with self.party.phase("projection"):
-            if plan:
-                first = yield from self.projection.server(*plan.first_map, spec.code, spec.first)
-            else:
-                first = yield from self.projection.client(x, spec.code, spec.first)
-            if not spec.projection:
-                return (yield from self._with_own_norm(first, x)) if spec.needs_norm else first
-            omega = (yield from self.blinding.encrypted(first)).ciphertexts
-
-        total = None
-        if norm:
-            with self.party.phase("squared-norm"):
-                masked = (yield from self.blinding.masked(first)).numbers
-                total = (
-                    yield from self.squared_norm.server(omega, masked)
-                    if omega
-                    else self.squared_norm.client(masked)
+    def prepare(self, spec: Spec, selection: SelectionEngine) -> None:
+        assert isinstance(selection, DgkEngine)
+        self.spec, self.selection, self.linear.adds_norm = spec, selection, True
+        self._nodes = [i for i, node in enumerate(spec.nodes) if node.operands and i not in spec.clients_own]
+        for node in (spec.nodes[index] for index in self._nodes):
+            if not (self.linear.can_run(spec, node) or type(node.operation) in RUNNERS):
+                raise UsageError(
+                    f"this model needs {node.operation.name}, which DGK comparisons cannot do;"
+                    " use --suite ot or --suite hybrid or --suite lattice"
                 )
 
-        if not (plan and omega):
-            return Encrypted(spec.scores.rows, spec.scores.bits)
-        with self.party.phase("distances"):
-            scores = plan.scores.weights @ omega + plan.score_offsets
-            if total:
-                scores += total[np.zeros(len(scores), int)]
-        return Encrypted(len(scores), spec.scores.bits, scores)
+    def run(self, work: Workspace) -> Steps[list[Numbers]]:
+        work.work_out_own_values()
+        try:
+            for index in self._nodes:
+                node = self.spec.nodes[index]
+                if self.linear.can_run(self.spec, node):
+                    yield from self.linear.run(work, index)
+                    continue
+                for operand in node.operands:
+                    yield from self._load(work, operand)
+                yield from run_operation(RUNNERS, work, index)
+                if self.spec.readers[index]:
+                    values = self.selection.rebased(work.numbers[index], node.width, Width(node.bits))
+                    self.linear.keep(index, self.selection.encrypted(values))
+            for index in self.spec.outputs:
+                yield from self._load(work, index)
+        finally:
+            self.linear.clear()
+        return [work.read(index) for index in self.spec.outputs]
 
-    def _with_own_norm(self, scores: Encrypted | Masked, x: np.ndarray | None) -> Steps[Masked]:
-        """With no projection, the client knows ‖x‖² itself."""
-        masked = yield from self.blinding.masked(scores)
-        own = 0 if x is None else int(x @ x)
-        return Masked([number + own for number in masked.numbers], masked.bits)
+    def _load(self, work: Workspace, index: int) -> Steps[None]:
+        """Hand a node's values to the selection engine, unless it has them."""
+        node = self.spec.nodes[index]
+        if index not in work.numbers and not node.is_constant:
+            with work.phase(node, "conversion"):
+                values = self.selection.numbers((yield from self.linear.encrypted(work, index)))
+            work.numbers[index] = self.selection.rebased(values, Width(node.bits), node.width)
+
+    def estimate(self, total: Estimate) -> None:
+        spec, forms = self.spec, set[tuple[int, type]]()
+        for index in self._nodes:
+            node, operands = spec.nodes[index], spec.operands(spec.nodes[index])
+            if self.linear.can_run(spec, node):
+                self.linear.estimate(total, spec, index, forms)
+                continue
+            for operand in node.operands:
+                self.linear.estimate_form(total, spec, operand, Encrypted, forms)
+            bits = max(operand.bits for operand in operands)
+            self.selection.estimate(total, node.operation.cost(node, *operands), bits)
+            forms.add((index, Encrypted))
+        for index in spec.outputs:
+            self.linear.estimate_form(total, spec, index, Encrypted, forms)
+        total.receive(spec.answer_length * self.linear.blinding.ciphertext_bytes, spec.answer_length)

@@ -9,6 +9,7 @@ inputs, so the server masks every slot. The client reads the middle one.
 
 import numpy as np
 
+from ...arithmetic import ceil_div
 from ..core.messages import Message
 from ..core.party import Steps
 from ..core.session import Part, Session, batches
@@ -16,8 +17,9 @@ from ..crypto.ciphertexts import Ciphertexts, pack, unpack
 from ..crypto.entropy import KAPPA
 from ..crypto.paillier import Paillier, PaillierBytes
 from ..plan.spec import Code, Stage
-from ..selection.scores import Encrypted, Masked
+from ..plan.work import Estimate
 from .blinding import BATCH, Blinding
+from .held import Encrypted, Masked
 from .key_exchange import PaillierKeys
 
 ROWS_A_MESSAGE = 512
@@ -36,7 +38,11 @@ class Products(Message, frozen=True):
 
 
 class Projection(Part):
-    """Packs where that is faster. Each row of W·x must span less than 2^bits over all inputs."""
+    """Gives W·x + offsets, encrypted or masked, and packs where that is faster.
+
+    `code` is a plan's `spec.code` and `stage` its `spec.first`. Each row of W·x must span less than
+    2^bits over all valid inputs.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -45,6 +51,7 @@ class Projection(Part):
         """Who sends the input. A third party with the public key may."""
 
     def packs(self, code: Code, stage: Stage) -> bool:
+        """Whether to put several values in each plaintext."""
         return code.terms > ROW_COST * stage.rows
 
     def layout(self, code: Code, stage: Stage) -> tuple[int, int, int]:
@@ -53,9 +60,10 @@ class Projection(Part):
         slots = ((self.session.key_bits - 1) // width + 1) // 2 if self.packs(code, stage) else 1
         # Whole thermometer codes side by side give the rows of W the most in common.
         unit = code.terms // code.inputs
-        return slots, width, unit * -(-code.inputs // slots)
+        return slots, width, unit * ceil_div(code.inputs, slots)
 
     def send_input(self, paillier: Paillier, x: np.ndarray, code: Code, stage: Stage) -> Steps[None]:
+        """Encrypt x under the key holder's public key, and send it to the server."""
         slots, width, count = self.layout(code, stage)
         terms = np.pad(code.expand(x).astype(np.int64), (0, slots * count - code.terms))
         plaintexts = pack(terms.reshape(slots, count).T.ravel().tolist(), slots, width)
@@ -63,7 +71,7 @@ class Projection(Part):
             yield from self.send(Input(paillier.encrypt(plaintexts[batch])))
 
     def client(self, x: np.ndarray | None, code: Code, stage: Stage) -> Steps[Encrypted | Masked]:
-        """With no x, a third party has sent it."""
+        """Send x, unless it is None because a third party has sent it, and read the reply if it is packed."""
         paillier, (slots, width, _) = self.keys.holder, self.layout(code, stage)
         if x is not None:
             yield from self.send_input(paillier, x, code, stage)
@@ -81,7 +89,10 @@ class Projection(Part):
     def server(
         self, weights: np.ndarray, offsets: np.ndarray, code: Code, stage: Stage
     ) -> Steps[Encrypted | Masked]:
+        """Receive the input, and multiply it by the weights."""
         paillier, (slots, width, count) = self.keys.scheme, self.layout(code, stage)
+        if code.low:
+            offsets = offsets + code.low * weights.sum(axis=1, dtype=np.int64)
         pieces = []
         for batch in batches(count, BATCH):
             size = batch.stop - batch.start
@@ -97,9 +108,8 @@ class Projection(Part):
             reversed_slots = rows.reshape(len(rows), slots, count)[:, ::-1].reshape(-1, count)
             products = (reversed_slots @ x).packed(slots, width)
             # No slot is below the sum of the row's negative weights at the largest input.
-            lifts = np.minimum(rows, 0).sum(axis=1, dtype=np.int64) * (
-                -1 if code.thermometer else 1 - code.levels
-            )
+            largest = 1 if code.thermometer else code.levels - 1
+            lifts = -largest * np.minimum(rows, 0).sum(axis=1, dtype=np.int64)
             masks = self.slot_masks(len(rows), 2 * slots - 1, stage.bits) + lifts[:, None].astype(object)
             masked = products + pack(masks.ravel().tolist(), 2 * slots - 1, width)
             yield from self.send(Products(paillier.seal(masked)))
@@ -107,14 +117,28 @@ class Projection(Part):
         return Masked(middle_masks, stage.bits)
 
     def slot_masks(self, rows: int, slots: int, bits: int) -> np.ndarray:
+        """Draw a mask for every slot of every row."""
         return np.array(self.blinding.masks(rows * slots, bits), object).reshape(rows, slots)
+
+    def estimate(self, total: Estimate, code: Code, stage: Stage, vectors: int) -> bool:
+        """Add the cost of projecting so many vectors, and say whether the results will be masked."""
+        slots, _, count = self.layout(code, stage)
+        self.blinding.estimate_encrypting(total, vectors * count)
+        total.memory += 2 * vectors * count * self.blinding.ciphertext_bytes
+        if slots > 1:
+            total.receive(vectors * stage.rows * self.blinding.ciphertext_bytes, vectors * stage.rows)
+        return slots > 1
 
 
 class PackedProjection(Projection):
+    """Packs even where that is slower."""
+
     def packs(self, code: Code, stage: Stage) -> bool:
         return True
 
 
 class UnpackedProjection(Projection):
+    """The paper's form, with one ciphertext for each value."""
+
     def packs(self, code: Code, stage: Stage) -> bool:
         return False

@@ -17,14 +17,18 @@ class SumOfSquares(Message, frozen=True):
 
 
 class SquaredNorm(Part):
+    """Gives the server [‖Ω‖²], once `Blinding` has shown the client each Ω_j + r_j."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.keys = session.part(PaillierKeys)
 
     def client(self, blinded: list[int]) -> Steps[None]:
+        """Send the encrypted sum of the blinded values' squares."""
         yield from self.send(SumOfSquares(self.keys.scheme.encrypt([sum(s * s for s in blinded)])))
 
     def server(self, omega: Ciphertexts, masks: list[int]) -> Steps[Ciphertexts]:
+        """Take the masks out of the client's sum."""
         paillier = self.keys.scheme
         message = yield from self.receive(SumOfSquares, paillier.width)
         cross_terms = (omega * [2 * r for r in masks]).sum()

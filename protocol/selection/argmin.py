@@ -10,12 +10,13 @@ from ..core.party import Steps
 from .engine import Numbers, SelectionEngine
 
 
-def argmin(engine: SelectionEngine, keys: Numbers) -> Steps[Numbers]:
+def argmin(engine: SelectionEngine, keys: Numbers, groups: int = 1, name: str = "argmin") -> Steps[Numbers]:
+    """Give the least key. Several `groups` can play side by side: key i is then in group i mod `groups`."""
     levels = count(1)
-    with engine.party.phase("argmin"):
-        while len(keys) > 1:
-            half = len(keys) // 2
+    with engine.party.phase(name):
+        while len(keys) > groups:
+            half = len(keys) // groups // 2 * groups
             with engine.party.phase(f"level-{next(levels)}"):
-                winners, _ = yield from engine.order(keys[:half], keys[half : 2 * half])
-            keys = Numbers.concatenate(winners, keys[2 * half :])
+                winners = yield from engine.least(keys[:half], keys[half : 2 * half])
+            keys = Numbers.concatenate(winners, keys[2 * half :]) if len(keys) > 2 * half else winners
     return keys

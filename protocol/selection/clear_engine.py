@@ -2,28 +2,24 @@
 
 import numpy as np
 
-from ...errors import UsageError
 from ..core.party import Party, Steps
 from ..core.session import Session
+from ..plan.node import Width
 from .engine import Known, Numbers, SelectionEngine, checked
-from .scores import Scores
 
 
 class ClearEngine(SelectionEngine):
-    """It plays both parties at once, and sends nothing."""
+    """A selection engine that plays both parties at once, and sends nothing."""
 
     def __init__(self) -> None:
         super().__init__(Session(Party("server")))
-
-    def load(self, scores: Scores) -> Steps[Numbers]:
-        raise UsageError("the clear engine takes its inputs from `from_client` and `from_server`")
 
     def from_client(self, values: Known, count: int, bits: int) -> Steps[Numbers]:
         yield from ()
         return self.from_server(values, count, bits)
 
     def from_server(self, values: Known, count: int, bits: int) -> Numbers:
-        return Numbers(checked(values, count, bits), bits)
+        return Numbers(checked(values, count, bits).astype(object), bits)
 
     def less(self, a: Numbers, b: Numbers) -> Steps[Numbers]:
         yield from ()
@@ -37,8 +33,8 @@ class ClearEngine(SelectionEngine):
         yield from ()
         return Numbers(a.lanes + b.lanes, a.bits + 1)
 
-    def flip(self, bits: Numbers) -> Numbers:
-        return Numbers(1 - bits.lanes, 1)
+    def flip(self, x: Numbers) -> Numbers:
+        return Numbers((1 << x.bits) - 1 - x.lanes, x.bits)
 
     def join(self, high: Numbers, low: Numbers) -> Numbers:
         return Numbers(high.lanes << low.bits | low.lanes, high.bits + low.bits)
@@ -46,6 +42,9 @@ class ClearEngine(SelectionEngine):
     def low(self, x: Numbers, bits: int) -> Steps[Numbers]:
         yield from ()
         return Numbers(x.lanes % (1 << bits), bits)
+
+    def rebased(self, x: Numbers, source: Width, target: Width) -> Numbers:
+        return Numbers(x.lanes + (source.base - target.base), target.bits)
 
     def reveal(self, x: Numbers, bits: int | None = None) -> Steps[list[int]]:
         yield from ()

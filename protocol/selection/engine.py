@@ -1,6 +1,7 @@
-"""The two interfaces that a suite is assembled from. Both parties run the same calls on them.
+"""The interface of a selection engine: vectors of secret numbers, and comparisons between them.
 
-A value that only one party has is passed by that party, and as None by the other.
+Both parties make the same calls. A value that only one party has is passed by that party, and as None
+by the other.
 """
 
 from abc import ABC, abstractmethod
@@ -12,9 +13,7 @@ import numpy as np
 from ...errors import UsageError
 from ..core.party import Steps
 from ..core.session import Part
-from ..plan.plan import Plan
-from ..plan.spec import Spec
-from .scores import Scores
+from ..plan.node import Width
 
 Known = Sequence[int] | np.ndarray | None
 
@@ -30,68 +29,86 @@ class Numbers:
         return self.lanes.shape[-1]
 
     def __getitem__(self, index: slice | Sequence[int] | np.ndarray) -> "Numbers":
-        return Numbers(
-            self.lanes[..., index] if isinstance(index, slice) else self.lanes.take(index, -1), self.bits
-        )
+        lanes = self.lanes[..., index] if isinstance(index, slice) else self.lanes.take(index, -1)
+        return Numbers(lanes, self.bits)
+
+    def transposed(self, rows: int) -> "Numbers":
+        """Read the vector as a matrix of so many rows, and give it column by column."""
+        if rows in (1, len(self)):
+            return self
+        matrix = self.lanes.reshape(*self.lanes.shape[:-1], rows, -1)
+        return Numbers(matrix.swapaxes(-1, -2).reshape(self.lanes.shape), self.bits)
+
+    def picked(self, rows: int, columns: np.ndarray) -> "Numbers":
+        """Read the vector as a matrix of so many rows, and give these columns of each row."""
+        outer = self.lanes.shape[:-1]
+        return Numbers(self.lanes.reshape(*outer, rows, -1).take(columns, -1).reshape(*outer, -1), self.bits)
 
     @staticmethod
     def concatenate(*vectors: "Numbers") -> "Numbers":
-        """Of one width."""
+        """Join vectors of one width end to end."""
         return Numbers(np.concatenate([vector.lanes for vector in vectors], axis=-1), vectors[0].bits)
 
 
-class AffineEngine(Part, ABC):
-    @abstractmethod
-    def scores(self, spec: Spec, x: np.ndarray | None, plan: Plan | None, *, norm: bool) -> Steps[Scores]:
-        """The plan's scores for the client's x; with `norm`, squared distances include ‖Ω‖²."""
-
-
 class SelectionEngine(Part, ABC):
-    """Operations on two vectors take them of one length and one width."""
-
-    keeps_norm = False
-    """Whether scores may all exceed their width by a common term, as the paper's distances do."""
+    """Holds `Numbers`. An operation on two vectors takes them of one length and one width."""
 
     @abstractmethod
-    def load(self, scores: Scores) -> Steps[Numbers]: ...
+    def from_client(self, values: Known, count: int, bits: int) -> Steps[Numbers]:
+        """Bring in `count` of the client's numbers, each below 2^bits."""
 
     @abstractmethod
-    def from_client(self, values: Known, count: int, bits: int) -> Steps[Numbers]: ...
-
-    @abstractmethod
-    def from_server(self, values: Known, count: int, bits: int) -> Numbers: ...
+    def from_server(self, values: Known, count: int, bits: int) -> Numbers:
+        """Bring in `count` of the server's numbers, each below 2^bits. This sends nothing."""
 
     @abstractmethod
     def less(self, a: Numbers, b: Numbers) -> Steps[Numbers]:
-        """One bit each."""
+        """Give one bit for each pair: whether a < b."""
 
     @abstractmethod
     def order(self, a: Numbers, b: Numbers) -> Steps[tuple[Numbers, Numbers]]:
-        """The lesser and the greater of each pair."""
+        """Give the lesser and the greater of each pair."""
 
     @abstractmethod
     def add(self, a: Numbers, b: Numbers) -> Steps[Numbers]:
-        """One bit wider."""
+        """Give the sums, which are one bit wider."""
 
     @abstractmethod
-    def flip(self, bits: Numbers) -> Numbers: ...
+    def flip(self, x: Numbers) -> Numbers:
+        """Invert every bit, which gives 2^bits − 1 − x and so reverses the order."""
 
     @abstractmethod
     def join(self, high: Numbers, low: Numbers) -> Numbers:
-        """high·2^low.bits + low, of any two widths."""
+        """Give high·2^low.bits + low. The two may differ in width."""
 
     @abstractmethod
     def low(self, x: Numbers, bits: int) -> Steps[Numbers]:
-        """x mod 2^bits."""
+        """Give x mod 2^bits."""
+
+    @abstractmethod
+    def rebased(self, x: Numbers, source: Width, target: Width) -> Numbers:
+        """Hold the same values in another width, which they must fit."""
 
     @abstractmethod
     def reveal(self, x: Numbers, bits: int | None = None) -> Steps[list[int]]:
         """The client gets x, or only x mod 2^bits. The server gets an empty list."""
 
+    def least(self, a: Numbers, b: Numbers) -> Steps[Numbers]:
+        """Give the lesser of each pair."""
+        return (yield from self.order(a, b))[0]
+
+    def is_negative(self, x: Numbers) -> Steps[Numbers]:
+        """Give the sign bits of signed values, which are held with 2^(bits − 1) added."""
+        return self.less(x, self.from_server(np.full(len(x), 1 << x.bits - 1), len(x), x.bits))
+
 
 def checked(values: Known, count: int, bits: int) -> np.ndarray:
-    """A party's own numbers, as Python integers."""
-    numbers = np.array([] if values is None else values, object).ravel()
-    if len(numbers) != count or not all(hasattr(n, "__index__") and 0 <= n < 1 << bits for n in numbers):
+    """A party's own numbers, as an array of a NumPy integer type or of Python's integers."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
+        numbers = values.ravel()
+    else:
+        numbers = np.array([] if values is None else values, object).ravel()
+        numbers = np.array([int(n) if hasattr(n, "__index__") else -1 for n in numbers], object)
+    if len(numbers) != count or (count and not 0 <= int(numbers.min()) <= int(numbers.max()) < 1 << bits):
         raise UsageError(f"expected {count} whole numbers from 0 to 2^{bits} − 1")
-    return np.array([int(n) for n in numbers], object)
+    return numbers

@@ -1,42 +1,53 @@
 """Votes. Each candidate counts what speaks against it, and the least (count, class) wins."""
 
-from itertools import combinations
-
 import numpy as np
 
 from ..core.party import Steps
-from ..plan.spec import class_bits
+from ..plan.node import index_bits
 from .argmin import argmin
 from .engine import Numbers, SelectionEngine
+from .top_k import in_every_group
 
 
-def majority(engine: SelectionEngine, labels: Numbers) -> Steps[Numbers]:
-    """A key whose low bits are the commonest label. The cost does not grow with the number of classes."""
-    first, second = np.nonzero(~np.eye(len(labels), dtype=bool))
-    below = yield from engine.less(labels[first], labels[second])
+def majority(engine: SelectionEngine, labels: Numbers, groups: int = 1) -> Steps[Numbers]:
+    """Give a key whose low bits are the commonest label. `groups` is as for `argmin`.
+
+    The cost does not grow with the number of classes.
+    """
+    voters = len(labels) // groups
+    if voters == 1:
+        return labels
+    first, second = np.nonzero(~np.eye(voters, dtype=bool))
+    below = yield from engine.less(
+        labels[in_every_group(first, groups)], labels[in_every_group(second, groups)]
+    )
     # Two labels differ when either is below the other.
-    involving = np.argsort(np.concatenate([first, second]), kind="stable")
-    disagreements = yield from _totals(engine, Numbers.concatenate(below, below)[involving], len(labels))
-    return (yield from argmin(engine, engine.join(disagreements, labels)))
+    against = np.concatenate([first, second])
+    disagreements = yield from _count(engine, Numbers.concatenate(below, below), against, groups)
+    return (yield from argmin(engine, engine.join(disagreements, labels), groups))
 
 
-def pairwise_winner(engine: SelectionEngine, scores: Numbers, classes: int) -> Steps[Numbers]:
-    """A key whose low bits are the class that loses fewest duels. Scores come raised by 2^(bits − 1)."""
-    zero = engine.from_server([1 << (scores.bits - 1)] * len(scores), len(scores), scores.bits)
-    first_lost = yield from engine.less(scores, zero)
-    losers = np.array(list(combinations(range(classes), 2))).T.ravel()
-    lost = Numbers.concatenate(first_lost, engine.flip(first_lost))[np.argsort(losers, kind="stable")]
-    losses = yield from _totals(engine, lost, classes)
-    labels = engine.from_server(np.arange(classes), classes, class_bits(classes))
-    return (yield from argmin(engine, engine.join(losses, labels)))
+def pairwise_winner(
+    engine: SelectionEngine, scores: Numbers, classes: int, groups: int = 1
+) -> Steps[Numbers]:
+    """Give a key whose low bits are the class that loses fewest duels. The scores are signed."""
+    first_lost = yield from engine.is_negative(scores)
+    against = np.concatenate(np.triu_indices(classes, 1))
+    losses = yield from _count(
+        engine, Numbers.concatenate(first_lost, engine.flip(first_lost)), against, groups
+    )
+    labels = engine.from_server(np.arange(classes).repeat(groups), classes * groups, index_bits(classes))
+    return (yield from argmin(engine, engine.join(losses, labels), groups))
 
 
-def _totals(engine: SelectionEngine, x: Numbers, groups: int) -> Steps[Numbers]:
-    """The sum of each of `groups` equal runs."""
-    while len(x) > groups:
-        runs = np.arange(len(x)).reshape(groups, -1)
-        if runs.shape[1] % 2:
-            runs = np.pad(runs, ((0, 0), (0, 1)), constant_values=len(x))
-            x = Numbers.concatenate(x, engine.from_server([0], 1, x.bits))
-        x = yield from engine.add(x[runs[:, 0::2].ravel()], x[runs[:, 1::2].ravel()])
-    return x
+def _count(engine: SelectionEngine, bits: Numbers, against: np.ndarray, groups: int) -> Steps[Numbers]:
+    """Add up the bits that count against each candidate. All candidates have equally many."""
+    candidates = int(against.max()) + 1
+    by_candidate = np.argsort(against, kind="stable").reshape(candidates, -1)
+    # Row r now holds the r-th bit of every candidate, so adding two halves leaves the same layout.
+    sums, row = bits[in_every_group(by_candidate.T.ravel(), groups)], candidates * groups
+    while len(sums) > row:
+        if len(sums) // row % 2:
+            sums = Numbers.concatenate(sums, engine.from_server(np.zeros(row, int), row, sums.bits))
+        sums = yield from engine.add(sums[: len(sums) // 2], sums[len(sums) // 2 :])
+    return sums

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from deadpan import SecretPair, UsageError
+from deadpan.audit.flaws import NoFlooding, UnmaskedCoefficients
 from deadpan.audit.lattice import AuditedRlweProduct, ClientEncrypts
-from deadpan.audit.lattice_flaws import NoFlooding, UnmaskedCoefficients
 from deadpan.audit.leakage.runs import connections
 from deadpan.protocol import Party, Session
 from deadpan.protocol.lattice.product import ProductShape, RlweProduct, estimate

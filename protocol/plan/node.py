@@ -1,0 +1,189 @@
+"""A plan is a graph. Each node applies one operation to earlier nodes, and gives an array of integers."""
+
+import math
+import re
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from ...errors import UsageError
+from .work import Work
+
+MAX_BITS = 60
+"""No value of a plan reaches 2^60 in magnitude, so that sums of a few still fit a machine word."""
+MAX_AXES = 8
+MAX_ROWS = 1 << 20
+"""In a matrix of the server's, and in a row of scores to be ranked."""
+MAX_SIZE = 1 << 31
+
+Shape = Annotated[tuple[Annotated[int, Meta(ge=1, le=MAX_SIZE)], ...], Meta(max_length=MAX_AXES)]
+Integer = Annotated[int, Meta(ge=-(1 << MAX_BITS), lt=1 << MAX_BITS)]
+Phase = Annotated[str, Meta(max_length=100, pattern=r"^[\w ./-]*\Z")]
+Bounds = tuple[np.ndarray, np.ndarray]
+"""The least and the greatest value of each element, over all valid inputs."""
+
+
+class Public(Struct, frozen=True, forbid_unknown_fields=True):
+    """A record that the client is shown."""
+
+
+class Width(NamedTuple):
+    """How an engine holds a value: as value − base, which is never negative and fits `bits` bits."""
+
+    bits: int
+    signed: bool = False
+
+    @classmethod
+    def holding(cls, low: int, high: int) -> "Width":
+        """The narrowest width for the integers from `low` to `high`."""
+        if low >= 0:
+            return cls(max(1, high.bit_length()))
+        return cls(max(-low - 1, high).bit_length() + 1, signed=True)
+
+    @property
+    def base(self) -> int:
+        return -(1 << self.bits - 1) if self.signed else 0
+
+    @property
+    def top(self) -> int:
+        return self.base + (1 << self.bits) - 1
+
+
+def _kebab_case(name: str) -> str:
+    return re.sub("(?<=.)(?=[A-Z])", "-", name).lower()
+
+
+class Operation(Public, frozen=True, tag=_kebab_case):
+    """One kind of step, with its rules side by side: shape, value in the clear, bounds and cost.
+
+    Its fields are public. The name of its class is stored in model files, so it never changes.
+    """
+
+    abstract: ClassVar[bool] = True
+    """A class that sets this itself only shares rules among its subclasses, and is in no plan."""
+    constants: ClassVar[tuple[int, ...]] = ()
+    """The positions of the operands that the server must know."""
+    hides_constants: ClassVar[bool] = True
+    """False if an engine must be told how wide the server's operands are."""
+    fixed_bounds: ClassVar[bool] = False
+    """True if its bounds follow from its fields and shapes alone, so that showing them leaks nothing."""
+
+    @property
+    def name(self) -> str:
+        """What costs, transcripts and findings call it."""
+        return str(self.__struct_config__.tag)
+
+    def result_shape(self, *shapes: Any, **_: Any) -> Shape:
+        """Raises ValueError or TypeError if the operands do not fit."""
+        raise NotImplementedError
+
+    def evaluate(self, *operands: Any, **_: Any) -> np.ndarray:
+        """The server's operands may come in any integer type, and the others are int64."""
+        raise NotImplementedError
+
+    def bounds(self, *operands: Any, **_: Any) -> Bounds:
+        """Takes `Value`s. This rule is right for an operation that never falls as an operand rises."""
+        return self.evaluate(*(x.low for x in operands)), self.evaluate(*(x.high for x in operands))
+
+    def cost(self, result: "Node", *operands: Any, **_: Any) -> Work:
+        """Takes `Node`s, and gives the work for one input when a selection engine runs the operation."""
+        return Work()
+
+
+class Leaf(Operation, frozen=True):
+    """An operation with no operands."""
+
+    abstract = True
+
+    shape: Shape
+
+    def result_shape(self) -> Shape:
+        return self.shape
+
+
+class Input(Leaf, frozen=True):
+    """The client's array, with every element from `low` to `high`."""
+
+    low: Integer
+    high: Integer
+
+    def __post_init__(self) -> None:
+        if self.low >= self.high:
+            raise UsageError(f"an input's range, here {self.low} to {self.high}, needs two or more values")
+
+
+class ServerValue(Leaf, frozen=True):
+    """One of the server's secret arrays."""
+
+    boolean: bool = False
+
+
+class PublicValue(Leaf, frozen=True):
+    """An array that both parties know, as little-endian int64."""
+
+    data: bytes
+
+    def __post_init__(self) -> None:
+        if len(self.data) != 8 * math.prod(self.shape):
+            raise UsageError("a public array's shape does not match its data")
+
+    @property
+    def array(self) -> np.ndarray:
+        return np.frombuffer(self.data, "<i8").reshape(self.shape)
+
+
+AnyOperation = TypeVar("AnyOperation", bound=Operation)
+
+
+class Step(Public, Generic[AnyOperation], frozen=True):
+    """An operation, the numbers of the earlier steps that it reads, and the phase that its author named."""
+
+    operation: AnyOperation
+    operands: tuple[int, ...]
+    phase: Phase
+
+
+class Node(Step[AnyOperation], frozen=True):
+    """A step as the client sees it. The range is 0 to 0 for a secret array whose width is not shown."""
+
+    shape: Shape
+    low: Integer
+    high: Integer
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def width(self) -> Width:
+        return Width.holding(self.low, self.high)
+
+    @property
+    def bits(self) -> int:
+        return self.width.bits
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the server knows its value."""
+        return isinstance(self.operation, ServerValue | PublicValue)
+
+    @property
+    def is_bit(self) -> bool:
+        return (self.low, self.high) == (0, 1)
+
+
+def common_width(*nodes: Node) -> Width:
+    """The narrowest width that holds the values of all the nodes."""
+    return Width.holding(min(node.low for node in nodes), max(node.high for node in nodes))
+
+
+def index_bits(count: int) -> int:
+    """The bits of a number below `count`."""
+    return max(1, (count - 1).bit_length())
+
+
+def require(condition: object, complaint: str) -> None:
+    """For an operation's rules to refuse operands that do not fit."""
+    if not condition:
+        raise UsageError(complaint)

@@ -1,0 +1,57 @@
+"""Sums with public coefficients, which each party can work out on its own share."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..node import Node, Operation, Shape
+
+
+class Term(NamedTuple):
+    """result[targets] += factors · operand[sources], on flattened arrays. None is every position."""
+
+    operand: int
+    """The number of the node that it reads."""
+    sources: np.ndarray | None = None
+    factors: np.ndarray | int = 1
+    targets: np.ndarray | None = None
+
+    def apply(self, values: np.ndarray, result: np.ndarray) -> None:
+        """Add the term to `result`. Both arrays have a row for each input of a batch."""
+        part = values if self.sources is None else values.take(self.sources, axis=1)
+        if isinstance(self.factors, np.ndarray) or self.factors != 1:
+            part = part * np.asarray(self.factors).astype(part.dtype)
+        if self.targets is None:
+            result += part
+        else:
+            starts = result.shape[1] * np.arange(len(result))[:, None]
+            part = np.broadcast_to(part, (len(result), len(self.targets)))
+            np.add.at(result.reshape(-1), (starts + self.targets).ravel(), part.ravel())
+
+    def transposed(self) -> "Term":
+        return self._replace(sources=self.targets, targets=self.sources)
+
+
+class Linear(Operation, frozen=True):
+    """An operation that is, at least for some operands, a sum of terms."""
+
+    abstract = True
+
+    def is_sum(self, *operands: Any, **_: Any) -> bool:
+        return True
+
+    def terms(self, result: Node, *operands: Any, **_: Any) -> list[Term]:
+        raise NotImplementedError
+
+
+def positions(shape: Shape) -> np.ndarray:
+    """Each element's place in the flattened array."""
+    return np.arange(math.prod(shape)).reshape(shape)
+
+
+def broadcast_sources(shape: Shape, to: Shape) -> np.ndarray | None:
+    """Where each element of a broadcast array comes from, or None if nothing is repeated."""
+    if math.prod(shape) == math.prod(to):
+        return None
+    return np.broadcast_to(positions(shape), to).ravel()

@@ -1,0 +1,318 @@
+"""Operations that rank the elements of the last axis: extremes, sorting and votes."""
+
+import math
+import operator
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..node import MAX_BITS, MAX_ROWS, Bounds, Node, Operation, Shape, index_bits, require
+from ..sorting_network import network_size
+from ..value import Value, apply, as_value, plain_if_known, spells
+from ..work import Comparisons, Work
+from .layout import along, broadcast_to, concatenate, moveaxis, reshape
+
+MAX_CLASSES = 1 << 12
+MAX_NEIGHBOURS = 128
+MAX_TARGETS = 16
+
+Classes = Annotated[int, Meta(ge=1, le=MAX_CLASSES)]
+Neighbours = Annotated[int, Meta(ge=1, le=MAX_NEIGHBOURS)]
+
+
+class Selection(Operation, frozen=True):
+    """An operation that reduces the last axis of its first operand."""
+
+    abstract = True
+
+    def result_shape(self, *shapes: Any, **_: Any) -> Shape:
+        (shape,) = shapes
+        require(shape, "a single number has no axis to reduce")
+        require(shape[-1] <= MAX_ROWS, f"the model is past a limit: it ranks over {MAX_ROWS:,} rows")
+        return shape[:-1]
+
+
+class Extreme(Selection, frozen=True):
+    greatest: bool
+
+    @property
+    def name(self) -> str:
+        return "max" if self.greatest else "min"
+
+    def evaluate(self, x: np.ndarray) -> np.ndarray:
+        return x.max(axis=-1) if self.greatest else x.min(axis=-1)
+
+    def cost(self, result: Node, x: Node) -> Work:
+        return Work(_tournament(result.size, x.shape[-1], x.bits))
+
+
+class Argmin(Selection, frozen=True):
+    """The position of the first least element, or of the first greatest."""
+
+    fixed_bounds = True
+    greatest: bool
+
+    @property
+    def name(self) -> str:
+        return "argmax" if self.greatest else "argmin"
+
+    def evaluate(self, x: np.ndarray) -> np.ndarray:
+        return x.argmax(axis=-1) if self.greatest else x.argmin(axis=-1)
+
+    def bounds(self, x: Value) -> Bounds:
+        return np.array(0), np.array(x.shape[-1] - 1)
+
+    def cost(self, result: Node, x: Node) -> Work:
+        return Work(_tournament(result.size, x.shape[-1], x.bits + index_bits(x.shape[-1])))
+
+
+class ArgminLabel(Selection, frozen=True):
+    """labels[argmin(x)], for the server's labels. Each label rides with its key, so no look-up follows."""
+
+    constants = (1,)
+    greatest: bool
+
+    @property
+    def name(self) -> str:
+        return Argmin(self.greatest).name
+
+    def result_shape(self, x: Shape, labels: Shape) -> Shape:
+        require(labels == x[-1:], "each score needs one label")
+        return super().result_shape(x)
+
+    def evaluate(self, x: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return labels[Argmin(self.greatest).evaluate(x)]
+
+    def bounds(self, x: Value, labels: Value) -> Bounds:
+        require(labels.least >= 0, "a label cannot be negative")
+        return np.array(0), np.array(labels.greatest)
+
+    def cost(self, result: Node, x: Node, labels: Node) -> Work:
+        return Work(_tournament(result.size, x.shape[-1], x.bits + index_bits(x.shape[-1]) + result.bits))
+
+
+class Sort(Selection, frozen=True):
+    """The k least elements in rising order, or their positions. Of equal elements, the first comes first."""
+
+    k: Annotated[int, Meta(ge=1, le=MAX_ROWS)]
+    positions: bool
+
+    def result_shape(self, shape: Shape) -> Shape:
+        leading = super().result_shape(shape)
+        require(
+            1 <= self.k <= shape[-1], f"k = {self.k} is not between 1 and the number of scores, {shape[-1]}"
+        )
+        return (*leading, self.k)
+
+    def evaluate(self, x: np.ndarray) -> np.ndarray:
+        return (np.argsort(x, kind="stable") if self.positions else np.sort(x))[..., : self.k]
+
+    def bounds(self, x: Value) -> Bounds:
+        return (np.array(0), np.array(x.shape[-1] - 1)) if self.positions else super().bounds(x)
+
+    def cost(self, result: Node, x: Node) -> Work:
+        bits = x.bits + result.bits if self.positions else x.bits
+        return Work(_network(result.size // self.k, x.shape[-1], self.k, bits))
+
+
+class NearestVote(Selection, frozen=True):
+    """The commonest label among the k least (score, label) pairs. A tied vote goes to the lowest label."""
+
+    constants = (1,)
+    fixed_bounds = True
+    classes: Classes
+    k: Neighbours
+
+    @property
+    def name(self) -> str:
+        return "vote"
+
+    def result_shape(self, scores: Shape, labels: Shape) -> Shape:
+        leading = super().result_shape(scores)
+        require(labels == scores[-1:], "each score needs one label")
+        require(self.k <= scores[-1], f"k = {self.k} is above the gallery's size, {scores[-1]}")
+        return leading
+
+    def evaluate(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        def winner(row: np.ndarray) -> int:
+            return int(np.bincount(labels[np.lexsort((labels, row))[: self.k]]).argmax())
+
+        return _for_each_row(winner, scores)
+
+    def bounds(self, scores: Value, labels: Value) -> Bounds:
+        require(
+            labels.least >= 0 and labels.greatest < self.classes, "a class lies outside its declared range"
+        )
+        return np.array(0), np.array(self.classes - 1)
+
+    def cost(self, result: Node, scores: Node, labels: Node) -> Work:
+        votes, k, label_bits = result.size, self.k, index_bits(self.classes)
+        if k == 1:
+            return Work(_tournament(votes, scores.shape[-1], scores.bits + label_bits))
+        nearest = _network(votes, scores.shape[-1], k, scores.bits + label_bits)
+        extract = Comparisons(votes * k * label_bits, label_bits, in_circuit=False)
+        pairs = Comparisons(votes * k * (k - 1), label_bits)
+        winner = _tournament(votes, k, index_bits(2 * k - 2) + 1 + label_bits)
+        return Work((*nearest, extract, pairs, *winner), gates=votes * 4 * k * k)
+
+
+class PairwiseVote(Selection, frozen=True):
+    """One score for each pair of classes i < j, in row-major order: a win for i if it is ≥ 0, else for j."""
+
+    fixed_bounds = True
+    classes: Annotated[int, Meta(ge=2, le=MAX_CLASSES)]
+
+    @property
+    def name(self) -> str:
+        return "vote"
+
+    def result_shape(self, shape: Shape) -> Shape:
+        complaint = f"the scores are not one for each pair of {self.classes} classes"
+        require(shape[-1:] == (math.comb(self.classes, 2),), complaint)
+        return super().result_shape(shape)
+
+    def evaluate(self, scores: np.ndarray) -> np.ndarray:
+        first, second = np.triu_indices(self.classes, 1)
+        return _for_each_row(lambda row: np.bincount(np.where(row >= 0, first, second)).argmax(), scores)
+
+    def bounds(self, scores: Value) -> Bounds:
+        return np.array(0), np.array(self.classes - 1)
+
+    def cost(self, result: Node, scores: Node) -> Work:
+        signs = Comparisons(scores.size, scores.bits, in_circuit=False)
+        key_bits = (self.classes - 2).bit_length() + 1 + index_bits(self.classes)
+        return Work((signs, *_tournament(result.size, self.classes, key_bits)), gates=4 * scores.size)
+
+
+class NearestMean(Selection, frozen=True):
+    """The targets of the k least (distance, targets) rows, averaged with weights ⌊2^precision / distance⌋.
+
+    If any distance is zero, only those rows count.
+    """
+
+    constants = (1,)
+    fixed_bounds = True
+    k: Neighbours
+    target_bits: Annotated[int, Meta(ge=1, le=16)]
+    precision: Annotated[int, Meta(ge=1, le=MAX_BITS + 16)]
+
+    @property
+    def name(self) -> str:
+        return "weighted-mean"
+
+    def result_shape(self, distances: Shape, targets: Shape) -> Shape:
+        leading = super().result_shape(distances)
+        require(
+            targets[:-1] == distances[-1:] and targets[1] <= MAX_TARGETS, "each distance needs its targets"
+        )
+        require(self.k <= distances[-1], f"k = {self.k} is above the gallery's size, {distances[-1]}")
+        return (*leading, targets[1])
+
+    def evaluate(self, distances: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        def mean(row: np.ndarray) -> list[int]:
+            nearest = np.lexsort((*targets.T[::-1], row))[: self.k]
+            near = row[nearest].tolist()
+            weights = [int(d == 0) if 0 in near else (1 << self.precision) // d for d in near]
+            return [
+                total // sum(weights) for total in np.array(weights, object) @ targets[nearest].astype(object)
+            ]
+
+        return _for_each_row(mean, distances)
+
+    def bounds(self, distances: Value, targets: Value) -> Bounds:
+        require(distances.least >= 0, "a weighted mean needs scores that are never negative")
+        require(distances.greatest < 1 << self.precision, "the weights are too coarse for these distances")
+        top = (1 << self.target_bits) - 1
+        require(targets.least >= 0 and targets.greatest <= top, "a target lies outside its declared range")
+        return np.array(0), np.array(top)
+
+    def cost(self, result: Node, distances: Node, targets: Node) -> Work:
+        k, count, target_bits, weight_bits = self.k, targets.shape[1], self.target_bits, self.precision + 1
+        means, sum_bits = result.size // count, weight_bits + (k - 1).bit_length()
+        weights = k * (weight_bits * (2 * distances.bits + 2) + distances.bits)
+        products = k * (target_bits * weight_bits + target_bits * (sum_bits + target_bits) + sum_bits)
+        gates = means * (weights + count * (products + target_bits * (2 * sum_bits + 1)))
+        return Work(_network(means, distances.shape[-1], k, distances.bits + count * target_bits), gates)
+
+
+def _for_each_row(function: Any, x: np.ndarray) -> np.ndarray:
+    results = np.array([function(row) for row in x.reshape(-1, x.shape[-1])], np.int64)
+    return results.reshape(x.shape[:-1] + results.shape[1:])
+
+
+def _tournament(groups: int, size: int, bits: int) -> tuple[Comparisons, ...]:
+    levels = []
+    while size > 1:
+        levels.append(Comparisons(groups * (size // 2), bits, bits))
+        size -= size // 2
+    return tuple(levels)
+
+
+def _network(groups: int, size: int, k: int, bits: int) -> tuple[Comparisons, ...]:
+    comparators, levels = network_size(size, k)
+    return (Comparisons(groups * comparators, bits, bits, levels),) if comparators else ()
+
+
+def _spell_reduction(operation: Selection, *functions: Any) -> None:
+    @spells(*functions)
+    def record(x: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
+        boolean = x.boolean and isinstance(operation, Extreme)
+        return along(x, axis, keepdims, lambda rows: apply(operation, rows, boolean=boolean))
+
+
+_spell_reduction(Extreme(greatest=False), np.min, np.amin)
+_spell_reduction(Extreme(greatest=True), np.max, np.amax)
+_spell_reduction(Argmin(greatest=False), np.argmin)
+_spell_reduction(Argmin(greatest=True), np.argmax)
+
+
+def _spell_sort(function: Any, positions: bool) -> None:
+    @spells(function)
+    def record(
+        x: Value, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+    ) -> Value:
+        x, axis = (reshape(x, -1), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
+        rows = apply(
+            Sort(x.shape[axis], positions), moveaxis(x, axis, -1), boolean=x.boolean and not positions
+        )
+        return moveaxis(rows, -1, axis)
+
+
+_spell_sort(np.sort, positions=False)
+_spell_sort(np.argsort, positions=True)
+
+
+def top_k(scores: Any, k: int, *, positions: bool = False) -> Any:
+    """Give the k least scores of the last axis in rising order, or with `positions` where they stand.
+
+    Of equal scores, the first comes first. This costs far less than sorting them all.
+    """
+    return plain_if_known(apply(Sort(operator.index(k), positions), scores))
+
+
+def vote(
+    scores: Any, labels: Any, k: int = 1, *, classes: int | None = None, threshold: int | None = None
+) -> Any:
+    """Give the commonest of the server's `labels` among the k least scores of the last axis.
+
+    Equal scores are ranked by label, and a tied vote goes to the lowest label. The number of `classes`
+    is public; by default it is just enough. With a `threshold` (and k = 1) there is one more class, the
+    last, which is the answer when every score is above it.
+    """
+    scores, labels, k = as_value(scores), as_value(labels), operator.index(k)
+    require(labels.array is not None, "the labels of a vote are the server's")
+    rejects = threshold is not None
+    classes = int(labels.greatest + 1 + int(rejects) if classes is None else operator.index(classes))
+    require(
+        1 <= k <= MAX_NEIGHBOURS and 1 <= classes <= MAX_CLASSES, "the vote is past a limit on k or classes"
+    )
+    if threshold is not None:
+        require(k == 1, "a distance threshold needs k = 1")
+        require(labels.greatest < classes - 1, "a class lies outside its declared range")
+        # The threshold enters as one more neighbour, of the last class, which loses ties.
+        limit = max(scores.least - 1, min(operator.index(threshold), scores.greatest))
+        scores = concatenate([scores, broadcast_to(limit, (*scores.shape[:-1], 1))], -1)
+        labels = concatenate([labels, [classes - 1]])
+    return plain_if_known(apply(NearestVote(classes, k), scores, labels))
