@@ -1,7 +1,7 @@
 from .audit.flaws import flawed as flawed
 from .audit.inspection import inspect as inspect
 from .audit.leakage.built_in import suite_pairs as suite_pairs
-from .audit.leakage.nonces import toy_keys as toy_keys
+from .audit.leakage.keys import toy_keys as toy_keys
 from .audit.leakage.pair import SecretPair as SecretPair
 from .audit.leakage.recorded import audit_transcript as audit_transcript
 from .audit.leakage.search import assert_no_leak as assert_no_leak

@@ -1,6 +1,5 @@
 """`deadpan run`"""
 
-import asyncio
 import json
 import sys
 from collections.abc import Mapping
@@ -68,6 +67,8 @@ def _run_one(
     wait: float | None,
     **where: Any,
 ) -> None:
+    import asyncio
+
     from ..multiparty.running import WAIT_SECONDS, run_party
 
     if view and not transcript:
@@ -90,6 +91,8 @@ def _run_one(
 
 
 def _run_everyone(script: "Script", folder: Path | None, as_json: bool) -> None:
+    import asyncio
+
     from ..multiparty.processes import run_all, transcript_path
     from ..protocol.core.runner import first_cause
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
-from .view import Place
+from .observations import Place
 
 SECRETS = ("first secret", "second secret")
 BARS = 24
@@ -20,7 +20,10 @@ class Chart(Struct, frozen=True):
 
 
 class Evidence(Struct, frozen=True):
-    """`effect` runs from 0 to 1. `p_value` is before any correction, and None where chance plays no part."""
+    """A sign of a leak.
+
+    `effect` runs from 0 to 1. `p_value` is before any correction, and None where chance plays no part.
+    """
 
     place: Place
     check: str
@@ -31,6 +34,7 @@ class Evidence(Struct, frozen=True):
 
 
 def histogram(axis: str, groups: Mapping[str, Sequence[float] | np.ndarray]) -> Chart:
+    """Chart each group's values in shared bins."""
     samples = {name: np.asarray(values, float) for name, values in groups.items()}
     edges = np.unique(np.concatenate(list(samples.values())))
     if len(edges) > BARS:
@@ -43,4 +47,5 @@ def histogram(axis: str, groups: Mapping[str, Sequence[float] | np.ndarray]) -> 
 
 
 def tally(axis: str, counts: Mapping[str, int]) -> Chart:
+    """Chart some counts."""
     return Chart(axis, list(counts), {"count": list(counts.values())})

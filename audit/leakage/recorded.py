@@ -19,10 +19,10 @@ from ...protocol.crypto.entropy import Entropy
 from ...protocol.crypto.paillier import Paillier
 from ...protocol.paillier.key_exchange import DgkPublicKey, PaillierPublicKey
 from ..transcript import Transcript
+from .checks.repeats import Tokens, repeats
 from .findings import Evidence, histogram, tally
-from .repeats import Tokens, repeats
+from .observations import OPENED, Observations, Place, Series, ciphertext_fields, work_place
 from .report import FALSE_ALARM_RATE, Leak, Report, Seen, one_a_field
-from .view import OPENED, Place, Series, View, ciphertext_fields, work_place
 
 MOST_BYTES = 1 << 26
 SHOWN = 6
@@ -30,7 +30,10 @@ OUTSIDE_A_QUERY = ("handshake", "setup", "precompute")
 
 
 def audit_transcript(path: storage.PathLike) -> Report:
-    """A transcript with a view also has what that party opened, and its work."""
+    """Run the checks that one transcript allows, and list what each party saw in the clear.
+
+    A transcript with a view also has what that party opened, and its work.
+    """
     transcript, wire, ciphertexts = Transcript(path), Wire(), _ciphertext_fields(Message)
     connections: dict[int, _Connection] = defaultdict(lambda: _Connection(ciphertexts))
     seen: dict[tuple[str, Place], _Content] = defaultdict(_Content)
@@ -46,7 +49,7 @@ def audit_transcript(path: storage.PathLike) -> Report:
             party, series = connections[event.connection].read(event)
             for place, values in series.items():
                 if place.aspect in ("value", "byte", "float"):
-                    seen[party, place].add(
+                    seen[party, place._replace(sender="")].add(
                         values.astype(np.int64).view(float) if place.aspect == "float" else values
                     )
     if not any(connection.tokens for connection in connections.values()):
@@ -77,6 +80,8 @@ class _Connection:
     def __init__(self, ciphertexts: dict[str, dict[str, str]]) -> None:
         self.tokens: dict[str, Tokens] = defaultdict(Tokens)
         self.queries: dict[str, list[Counter[tuple[str, Place]]]] = defaultdict(list)
+        self._batches: dict[str, list[bytes]] = defaultdict(list)
+        """The frame that began each query, which says how many inputs it has."""
         self._ciphertexts, self._peers = ciphertexts, {}
         self._schemes: list[Scheme] = []
         self._owner: str | None = None
@@ -84,10 +89,11 @@ class _Connection:
         self._nonces: dict[tuple[str, Place], Counter[str]] = defaultdict(Counter)
 
     def count(self, event: Transfer | Worked, carried: bool) -> None:
-        """Every query of one of deadpan's suites has the same sizes and does the same work."""
+        """Every query of one of deadpan's suites with as many inputs has the same sizes and work."""
         queries = self.queries[event.party]
         if isinstance(event, Transfer) and event.kind == Query.__name__:
             queries.append(Counter())
+            self._batches[event.party].append(event.frame)
             self._peers[event.party] = event.peer
         if not queries or event.subprotocol in OUTSIDE_A_QUERY:
             return
@@ -101,15 +107,19 @@ class _Connection:
 
     def read(self, event: Transfer | Opened) -> tuple[str, Series]:
         """Who saw it, and what they saw."""
-        view = View(self._schemes)
+        view = Observations(self._schemes)
         party = event.party if isinstance(event, Opened) else event.receiver
         # A frame that was damaged on its way has nothing to show.
         with suppress(ValueError, PeerError, RecursionError):
             if isinstance(event, Opened):
-                view.clear(event.subprotocol, OPENED, event.name, event.values)
+                view.clear(Place(event.subprotocol, OPENED, event.name, ""), event.values)
             else:
                 kind, fields = event.message()
-                view.received(event.subprotocol, kind, fields, self._ciphertexts.get(kind, {}))
+                view.received(
+                    Place(event.subprotocol, kind, "", "", event.sender),
+                    fields,
+                    self._ciphertexts.get(kind, {}),
+                )
                 self._learn_key(event)
         series = view.series()
         # The model's card may repeat itself.
@@ -135,10 +145,16 @@ class _Connection:
                 chart = tally("ciphertexts", {"sound": total - count, "not sound": count})
                 detail = f"{count:,} of {total:,} ciphertexts {fault}"
                 yield party, Evidence(place, "nonces", detail, count / total, None, chart)
-        for queries in self.queries.values():
+        for party, queries in self.queries.items():
             # A client may leave in the middle of its last query.
             answered = queries and any(place.subprotocol == "answer" for _, place in queries[-1])
-            yield from _uneven(queries if whole and answered else queries[:-1])
+            alike = defaultdict(list)
+            for batch, query in zip(
+                self._batches[party], queries if whole and answered else queries[:-1], strict=False
+            ):
+                alike[batch].append(query)
+            for some in alike.values():
+                yield from _uneven(some)
 
     def _learn_key(self, event: Transfer) -> None:
         for kind in (PaillierPublicKey, DgkPublicKey):

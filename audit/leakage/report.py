@@ -11,12 +11,25 @@ from ...text import printable, table
 from .findings import Chart, Evidence
 
 FALSE_ALARM_RATE = 1e-3
-CHECKS = ("shape", "work", "nonces", "two-sample", "repeats", "mask", "joint", "classifier")
+CHECKS = (
+    "abort",
+    "shape",
+    "order",
+    "work",
+    "nonces",
+    "two-sample",
+    "repeats",
+    "mask",
+    "joint",
+    "linear",
+    "factors",
+    "classifier",
+)
 """Of several findings in one field, the one whose check comes first says most about the cause."""
 
 
 class Leak(msgspec.Struct, frozen=True):
-    """`party` is the one that learns something. docs/audit.md says what `effect` is for each check."""
+    """One finding. `party` is who learns something. docs/audit.md says what `effect` is for each check."""
 
     party: str
     subprotocol: str
@@ -28,18 +41,24 @@ class Leak(msgspec.Struct, frozen=True):
     p_value: float | None
     pair: str
     chart: Chart
+    sender: str = ""
+    """Who sent the message, where more than two parties take part."""
 
     @classmethod
     def of(cls, party: str, pair: str, evidence: Evidence) -> "Leak":
+        """Return the finding that the evidence makes against `party` in that pair."""
         place, *rest, chart = msgspec.structs.astuple(evidence)
-        return cls(party, *place[:3], *rest, pair, chart)  # pyright: ignore[reportCallIssue]
+        return cls(party, *place[:3], *rest, pair, chart, place.sender)  # pyright: ignore[reportCallIssue]
 
     def __str__(self) -> str:
         where = f"{self.party}, {self.subprotocol}, {self.message} {self.field}".strip()
+        if self.sender:
+            where += f" from the {self.sender}"
         return printable(f"{where}: {self.detail} ({self.check}, {self.strength})")
 
     @property
     def strength(self) -> str:
+        """The effect and the p-value, in words."""
         chance = "" if self.p_value is None else f", p ≤ {max(self.p_value, 1e-300):.1e}"
         return f"effect {self.effect:.2g}{chance}"
 
@@ -55,6 +74,8 @@ class Seen(msgspec.Struct, frozen=True):
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
+    """What an audit found. It is clean if `leaks` is empty."""
+
     subject: str
     leaks: list[Leak]
     seen: list[Seen]
@@ -66,24 +87,27 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     sensitivity: float | None = None
     """The gap in how often one bit is set that each pair would show 19 times in 20. A transcript has none."""
     notes: list[str] = []
+    untested: list[str] = []
+    """What this audit did not test, and a clean report therefore says nothing of."""
     secret: bool = False
     """Whether it shows values from a recorded view."""
 
     @property
     def verdict(self) -> str:
-        count = len(self.leaks)
-        found = f"{count} leak{'s' * (count > 1)} found" if count else "no leak found"
-        return f"{found} in {self.runs:,} run{'s' * (self.runs != 1)} of {self.subject}"
+        """One line: how many leaks were found, and in how many runs."""
+        found = _counted(len(self.leaks), "leak") if self.leaks else "no leak"
+        return f"{found} found in {_counted(self.runs, 'run')} of {self.subject}"
 
     @property
     def reach(self) -> str:
+        """How small a leak the audit would have caught, in words."""
         if self.sensitivity is None:
             return (
                 "A transcript shows reused randomness and uneven sizes or work. Whether a value depends on"
                 " a secret takes an audit of many runs."
             )
         return (
-            f"{self.tests:,} tests on {len(self.pairs)} pair{'s' * (len(self.pairs) > 1)} of secrets. They"
+            f"{self.tests:,} tests on {_counted(len(self.pairs), 'pair')} of secrets. They"
             f" would catch, 19 times in 20, one bit that is set {100 * self.sensitivity:.0f} percentage"
             " points more often under one secret than under the other; a smaller leak may remain."
         )
@@ -92,6 +116,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         lines = [printable(self.verdict), *(f"  {leak}" for leak in self.leaks)]
         repeat = [] if self.seed is None else [f"The seed was {self.seed}."]
         lines += map(printable, [self.reach, *self.notes, *repeat])
+        if self.untested and not self.leaks:
+            lines += ["Not tested:", *(f"  {printable(gap)}" for gap in self.untested)]
         if not self.pairs:
             header = ["seen in the clear by", "subprotocol", "message", "field", "content"]
             lines += ["", table(header, map(msgspec.structs.astuple, self.seen), names=5)]
@@ -101,10 +127,11 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return f"<Report: {printable(self.verdict)}>"
 
     def as_dict(self) -> dict[str, Any]:
+        """Return what `deadpan audit --json` prints."""
         return {"verdict": self.verdict, **msgspec.to_builtins(self)}
 
     def save_html(self, path: storage.PathLike) -> None:
-        """One page, which has no script and loads nothing."""
+        """Write one page, which has no script and loads nothing."""
         from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
         environment = Environment(
@@ -118,10 +145,14 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def one_a_field(leaks: Iterable[Leak]) -> list[Leak]:
-    """The clearest finding in each field, the greatest effect first."""
+    """Return the clearest finding in each field, the greatest effect first."""
     best: dict[tuple[str, ...], Leak] = {}
     for leak in sorted(
         leaks, key=lambda leak: (CHECKS.index(leak.check), leak.p_value is not None, -round(leak.effect, 2))
     ):
         best.setdefault((leak.party, leak.subprotocol, leak.message, leak.field), leak)
     return sorted(best.values(), key=lambda leak: -round(leak.effect, 2))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -38,6 +38,9 @@ class Observer:
     def keyed(self, scheme: Scheme) -> None:
         """The party now has a key, with which it can work out more from what it receives."""
 
+    def interrupted(self, error: Exception) -> None:
+        """An error is about to end the phase that the party is in."""
+
     def customised(self, what: str) -> None:
         """The party uses a message type or a part that belongs to no built-in private suite."""
 
@@ -189,8 +192,9 @@ class Party:
         self._move((*outer, name))
         try:
             yield
-        except Exception:
+        except Exception as error:
             # The role may catch this and go on. A role that is merely discarded reports nothing more.
+            self.observer.interrupted(error)
             self._move(outer)
             raise
         self._move(outer)

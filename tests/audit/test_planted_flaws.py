@@ -1,5 +1,6 @@
-import subprocess
-import sys
+import ast
+from importlib.util import resolve_name
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -143,10 +144,23 @@ async def test_a_flaw_is_refused_over_tcp(built_in, full_keys):
             await client.ask(np.zeros(6, int))
 
 
-def test_serving_and_classifying_never_load_the_flaws():
-    script = (
-        "import sys, deadpan, deadpan.cli.serve, deadpan.cli.classify\n"
-        "deadpan.serve, deadpan.connect, deadpan.local\n"
-        "assert 'deadpan.audit.flaws' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
+@pytest.mark.parametrize("module", ["classify", "serve", "audit"])
+def test_only_the_audit_command_can_reach_the_flaws(module):
+    """It follows every import, those inside functions too, since the commands import as they run."""
+    root, reached, waiting = Path(deadpan.__file__).parent, set(), [f"deadpan.cli.{module}"]
+    while waiting:
+        reached.add(name := waiting.pop())
+        stem = root.joinpath(*name.split(".")[1:])
+        for path, package in (stem.with_suffix(".py"), name.rpartition(".")[0]), (stem / "__init__.py", name):
+            for node in ast.walk(ast.parse(path.read_text("utf-8") if path.is_file() else "")):
+                if isinstance(node, ast.ImportFrom):
+                    source = resolve_name("." * node.level + (node.module or ""), package)
+                    names = [source, *(f"{source}.{alias.name}" for alias in node.names)]
+                    if source == "deadpan":
+                        names += [
+                            getattr(getattr(deadpan, a.name, None), "__module__", "") for a in node.names
+                        ]
+                else:
+                    names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+                waiting += [name for name in names if name.startswith("deadpan.") and name not in reached]
+    assert ("deadpan.audit.flaws" in reached) == (module == "audit")

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import stats
 
+from ..findings import Evidence, histogram
+from ..observations import Place
 from .features import Feature, floats, low_bytes
-from .findings import Evidence, histogram
 from .two_sample import Groups, Tests
-from .view import Place
 
 MOST_ITEMS = 64
 ITEMS_A_SERIES = 8
@@ -18,17 +18,17 @@ Item = tuple[Place, int, np.ndarray]
 
 
 def items(matrices: Mapping[Place, np.ndarray]) -> list[Item]:
-    """The two ends of each series, the shortest series first: those are the least likely to be noise."""
+    """Pick the two ends of each series, the shortest series first: those are least often noise."""
     chosen = []
     for place, x in sorted(matrices.items(), key=lambda entry: entry[1].shape[1]):
-        if not place.aspect.endswith(("nonce", "ciphertext")):
+        if not place.aspect.endswith(("nonce", "ciphertext", "arrival")):
             ends = dict.fromkeys(np.arange(-ITEMS_A_SERIES // 2, ITEMS_A_SERIES // 2) % x.shape[1])
             chosen += [(place, int(i), x[:, i]) for i in sorted(ends) if (x[:, i] != x[0, i]).any()]
     return chosen[:MOST_ITEMS]
 
 
 def combine(chosen: list[Item], tests: Tests, groups: Groups) -> None:
-    """Shares of a secret add up to it, and two values under one mask differ by it."""
+    """Test pairs: shares of a secret add up to it, and two values under one mask differ by it."""
     low = np.array([low_bytes(values) for _, _, values in chosen]).T
     for later, (place, index, _) in enumerate(chosen[1:], 1):
         names = [_name(item) for item in chosen[:later]]
@@ -75,4 +75,4 @@ def classify(chosen: list[Item], groups: Groups, alpha: float) -> list[Evidence]
 
 def _name(item: Item) -> str:
     place, index, _ = item
-    return f"{place.aspect} {index} of {place.message} {place.field}"
+    return f"{place.aspect} {index} of {place.title}"

@@ -7,18 +7,19 @@ extra operation, or a mask that is 2^30 times its value where it should be 2^40 
 import math
 from collections.abc import Iterator
 
-from .findings import SECRETS, Chart, Evidence, histogram
-from .pair import SecretPair
-from .runs import connections
-from .view import OPENED, Place, Series
+from ..findings import SECRETS, Chart, Evidence, histogram
+from ..observations import OPENED, Place, Series
+from ..pair import SecretPair
+from ..runs import connections
 
 GLANCE, PROOF = 4, 40
 """A few runs raise a suspicion. Chance would confirm it in so many about once in 2^40."""
 
-Twins = tuple[list[Series], list[Series]]
+PairedRuns = tuple[list[Series], list[Series]]
 
 
-def twins(pair: SecretPair, seed: str) -> list[Evidence]:
+def paired(pair: SecretPair, seed: str) -> list[Evidence]:
+    """Compare paired runs, for work that follows the secret and for masks that are too short."""
     return _examine(pair, seed, GLANCE) and _examine(pair, f"{seed}/again", PROOF)
 
 
@@ -27,7 +28,7 @@ def _examine(pair: SecretPair, seed: str, count: int) -> list[Evidence]:
     return [*_work((first, second)), *_masks((first, second), pair.spare_bits)]
 
 
-def _work(runs: Twins) -> Iterator[Evidence]:
+def _work(runs: PairedRuns) -> Iterator[Evidence]:
     for place in dict.fromkeys(place for side in runs for run in side for place in run):
         if place.aspect == "count":
             first, second = ([run.get(place, [0])[0] for run in side] for side in runs)
@@ -37,7 +38,7 @@ def _work(runs: Twins) -> Iterator[Evidence]:
                 yield Evidence(place, "work", detail, changed / len(first), None, chart)
 
 
-def _masks(runs: Twins, due: int) -> Iterator[Evidence]:
+def _masks(runs: PairedRuns, due: int) -> Iterator[Evidence]:
     """A number below 2^w that the secret always moves by δ gives it away about once in 2^w/δ."""
     every = runs[0] + runs[1]
     for place, example in every[0].items():

@@ -3,12 +3,14 @@
 import operator
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
+from ...errors import PeerError
 from ...protocol.core.machine import Outgoing
 from ...protocol.core.messages import Message, decode
 from ...protocol.crypto import modular
@@ -22,77 +24,113 @@ SCHEMES = {PaillierBytes: "paillier", DgkBytes: "dgk"}
 
 
 class Place(NamedTuple):
-    """`aspect` says what the numbers are of the field: its bytes, its nonces, its size and so on."""
+    """Where some numbers were seen. `aspect` says what they are of the field: its bytes, size and so on.
+
+    The sender is named only among more than two parties, and the receiver only in a coalition.
+    """
 
     subprotocol: str
     message: str
     field: str
     aspect: str
+    sender: str = ""
+    receiver: str = ""
+
+    @property
+    def title(self) -> str:
+        """The field, as a finding names it."""
+        name = f"{self.message} {self.field}"
+        if self.receiver:
+            name += f" at the {self.receiver}"
+        return f"the {self.sender}'s {name}" if self.sender else name
+
+    def of(self, aspect: str) -> "Place":
+        """Return another aspect of the same field."""
+        return Place(self.subprotocol, self.message, self.field, aspect, self.sender, self.receiver)
 
 
 Series = dict[Place, np.ndarray]
 """Each array is of uint8, or else of Python integers."""
 
 
-class View:
+class Observations:
+    """Collects the series of one run. `schemes` are the keys with which its ciphertexts are read."""
+
     def __init__(self, schemes: Sequence[Scheme] = ()) -> None:
         self._schemes = schemes
         self._pieces: dict[Place, list[np.ndarray]] = defaultdict(list)
 
-    def arrived(self, subprotocol: str, frame: Outgoing) -> None:
-        kind, fields = frame.kind.__name__, msgspec.structs.asdict(decode(frame.data, frame.kind))
-        self._add(Place(subprotocol, kind, "", "size"), [len(frame.data)])
-        self.received(subprotocol, kind, fields, ciphertext_fields(frame.kind))
-
-    def received(
-        self, subprotocol: str, kind: str, fields: dict[str, Any], ciphertexts: dict[str, str]
+    def arrived(
+        self, subprotocol: str, frame: Outgoing, channel: tuple[str, str], position: int | None
     ) -> None:
+        """Add a frame, with its sender and receiver and, if that could vary, its place among the arrivals."""
+        place = Place(subprotocol, frame.kind.__name__, "", "size", *channel)
+        self._add(place, [len(frame.data)])
+        if position is not None:
+            self._add(place.of("arrival"), [position])
+        # A party that deviates may send what its receiver could not read.
+        with suppress(PeerError):
+            fields = msgspec.structs.asdict(decode(frame.data, frame.kind))
+            self.received(place, fields, ciphertext_fields(frame.kind))
+
+    def received(self, message: Place, fields: dict[str, Any], ciphertexts: dict[str, str]) -> None:
+        """Add a message's fields. `ciphertexts` names the scheme of each field that is encrypted."""
         for field, value in fields.items():
-            name = ciphertexts.get(field) if isinstance(value, bytes) else None
+            place, name = (
+                message._replace(field=field),
+                ciphertexts.get(field) if isinstance(value, bytes) else None,
+            )
             schemes = [s for s in self._schemes if s.name == name and not len(value) % s.width]
             for scheme in schemes:
                 for aspect, values in _derived(scheme, modular.from_bytes(value, scheme.width)):
-                    self._add(Place(subprotocol, kind, field, aspect), values)
+                    self._add(place.of(aspect), values)
             if not schemes:
-                self.clear(subprotocol, kind, field, value)
+                self.clear(place, value)
 
-    def clear(self, subprotocol: str, message: str, field: str, value: Any) -> None:
-        """Anything that needs no key to read."""
+    def clear(self, place: Place, value: Any) -> None:
+        """Add anything that needs no key to read."""
         match value:
             case bytes() | bytearray() | str():
                 data = value.encode(errors="replace") if isinstance(value, str) else value
-                self._add(Place(subprotocol, message, field, "byte"), np.frombuffer(data, np.uint8))
+                self._add(place.of("byte"), np.frombuffer(data, np.uint8))
             case np.ndarray() if value.dtype.kind in "biu":
-                self._add(Place(subprotocol, message, field, "value"), value)
+                self._add(place.of("value"), value)
                 if value.ndim == 2:
-                    self._add(Place(subprotocol, message, field, "row total"), value.sum(axis=1))
-                    place = Place(subprotocol, message, field, f"{value.shape[1]}-column total")
-                    self._pieces[place] = [sum(self._pieces[place], value.sum(axis=0).astype(object))]
+                    self._add(place.of("row total"), value.sum(axis=1))
+                    totals = place.of(f"{value.shape[1]}-column total")
+                    self._pieces[totals] = [sum(self._pieces[totals], value.sum(axis=0).astype(object))]
             case np.ndarray() | np.generic():
-                self.clear(subprotocol, message, field, value.tolist())
+                self.clear(place, value.tolist())
             case float():
-                self._add(Place(subprotocol, message, field, "float"), np.array(value).view(np.int64))
+                self._add(place.of("float"), np.array(value).view(np.int64))
             case list() | tuple() if all(isinstance(item, int | mpz) for item in value):
-                self._add(Place(subprotocol, message, field, "value"), list(map(int, value)))
+                self._add(place.of("value"), list(map(int, value)))
             case list() | tuple() | set() | frozenset():
                 for item in value:
-                    self.clear(subprotocol, message, field, item)
+                    self.clear(place, item)
             case msgspec.Struct():
-                self.clear(subprotocol, message, field, msgspec.structs.asdict(value))
+                self.clear(place, msgspec.structs.asdict(value))
             case Mapping():
                 for key, item in value.items():
-                    self.clear(subprotocol, message, f"{field}.{key}", item)
+                    self.clear(place._replace(field=f"{place.field}.{key}"), item)
             case _ if hasattr(value, "__index__"):
-                self.clear(subprotocol, message, field, [operator.index(value)])
+                self.clear(place, [operator.index(value)])
             case _ if hasattr(value, "__dict__") and not callable(value):
-                public = {name: item for name, item in vars(value).items() if not name.startswith("__")}
-                self.clear(subprotocol, message, field, public)
+                self.clear(
+                    place, {name: item for name, item in vars(value).items() if not name.startswith("__")}
+                )
+
+    def aborted(self, subprotocol: str, party: str) -> None:
+        """Note that a party gave up, and that an observer could tell."""
+        self._add(Place(subprotocol, f"(abort by the {party})", "", "abort"), [1])
 
     def worked(self, subprotocol: str, party: str, operation: str, times: int) -> None:
+        """Add another party's operations, which stand for the time that it took."""
         place = work_place(subprotocol, party, operation)
         self._pieces[place] = [sum(self._pieces[place], np.array([times], object))]
 
     def series(self) -> Series:
+        """Return all that was added, joined by place."""
         return {place: np.concatenate(pieces) for place, pieces in self._pieces.items()}
 
     def _add(self, place: Place, values: Any) -> None:
@@ -106,12 +144,13 @@ class View:
 
 
 def work_place(subprotocol: str, party: str, operation: str) -> Place:
+    """Return the place of one kind of a party's operations."""
     return Place(subprotocol, f"(work of the {party})", operation, "count")
 
 
 @lru_cache(256)
 def ciphertext_fields(kind: type[Message]) -> dict[str, str]:
-    """The name of each one's scheme."""
+    """Return the name of the scheme of each field that holds ciphertexts."""
     return {
         field.name: SCHEMES[field.type] for field in msgspec.structs.fields(kind) if field.type in SCHEMES
     }

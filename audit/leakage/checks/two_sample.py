@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from ..findings import Evidence, histogram
+from ..observations import Place
 from .features import Feature
-from .findings import Evidence, histogram
-from .view import Place
 
 # Below these, no test comes near any corrected threshold.
 LEAST_Z, LEAST_OVERHANG = 4.0, 12
@@ -32,11 +32,14 @@ class _Suspect(NamedTuple):
 
 
 class Tests:
+    """Runs many tests, and counts them for the correction."""
+
     def __init__(self) -> None:
         self.count = 0
         self.evidence: list[Evidence] = []
 
     def run(self, place: Place, check: str, features: Iterable[Feature], groups: Groups) -> None:
+        """Screen every column of the features, and test the likeliest under each screen."""
         suspects: dict[str, _Suspect] = {}
         for feature in features:
             columns = feature.values.reshape(len(groups.member), -1)
@@ -52,12 +55,12 @@ class Tests:
         self.evidence += [_test(place, check, s.feature.column(s.column), groups) for s in suspects.values()]
 
     def significant(self, alpha: float) -> list[Evidence]:
-        """By Bonferroni's correction, which holds however the features depend on each other."""
+        """Return what stands after Bonferroni's correction, which holds however features are related."""
         return [e for e in self.evidence if (e.p_value or 0) * self.count <= alpha]
 
 
 def sensitivity(runs: int, alpha: float, tests: int) -> float:
-    """The gap between two secrets in how often one bit is set that is found 19 times in 20."""
+    """Return the gap between two secrets in how often one bit is set that is found 19 times in 20."""
     return min(1.0, float(stats.norm.isf(alpha / max(tests, 1) / 2) + stats.norm.isf(0.05)) / runs**0.5)
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .findings import Evidence, tally
-from .view import Place, Series
+from ..findings import Evidence, tally
+from ..observations import OPENED, Place, Series
 
 WIDE, HIGHEST = 40, 32
 TOP_BITS = np.uint64(0x8080808080808080)
@@ -24,6 +24,8 @@ class Kind(NamedTuple):
     noun: str
     bits: int
     complaint: str = "repeat an earlier one"
+    channel: tuple[str, str, bool] = ("", "", False)
+    """Sender, receiver, and whether they were opened. A value that is passed on is not one that is reused."""
 
 
 BLOCKS = Kind("16-byte blocks", 60)
@@ -36,7 +38,7 @@ NUMBERS = {
 
 
 class Tokens:
-    """Those of one connection."""
+    """The tokens of one connection."""
 
     def __init__(self, runs: Iterable[Series] = ()) -> None:
         self.found: dict[Kind, list[tuple[Place, np.ndarray]]] = defaultdict(list)
@@ -45,9 +47,11 @@ class Tokens:
             self.add(run)
 
     def add(self, run: Series) -> None:
+        """Add the tokens of the connection's next run."""
         for place, values in run.items():
+            channel = place.sender, place.receiver, place.message == OPENED
             for kind, tokens in self._tokens(place, values):
-                self.found[kind].append((place, tokens))
+                self.found[kind._replace(channel=channel)].append((place, tokens))
 
     def _tokens(self, place: Place, values: np.ndarray) -> Iterator[tuple[Kind, np.ndarray]]:
         if place.aspect in NONCES:
@@ -67,10 +71,10 @@ class Tokens:
 
 
 def repeats(connections: Sequence[Tokens], alpha: float) -> Iterator[Evidence]:
-    """A value that other connections have too is a constant or a common one, and not a reused one."""
+    """Find tokens that come again. One that other connections have too is a constant, and not reused."""
     kinds = dict.fromkeys(kind for connection in connections for kind in connection.found)
     for kind in kinds:
-        pieces = [(i, *piece) for i, c in enumerate(connections) for piece in c.found[kind]]
+        pieces = [(i, *piece) for i, c in enumerate(connections) for piece in c.found.get(kind, [])]
         places = {place: i for i, place in enumerate(dict.fromkeys(place for _, place, _ in pieces))}
         tokens, sizes = np.concatenate([p[2] for p in pieces]), [len(p[2]) for p in pieces]
         order = np.argsort(tokens, kind="stable")

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .view import Series
+from ....arithmetic import ceil_div
+from ..observations import Series
 
 MOST_BYTES, MOST_NUMBERS = 1 << 13, 1 << 10
 """Of a longer series, this many evenly spaced items are kept: fewer past `FULL_RUNS`, to bound the memory."""
@@ -22,23 +23,28 @@ class Feature(NamedTuple):
     titles: Sequence[str] = ()
 
     def column(self, index: int) -> "Feature":
+        """Return one column, under its own name."""
         where = [self.titles[index]] if self.titles else np.unravel_index(index, self.values.shape[1:] or 1)
         return Feature(self.name.format(*where), self.values.reshape(len(self.values), -1)[:, index])
 
 
 def trimmed(series: Series, runs: int) -> Series:
-    """What is worth sending back from a worker. A nonce's last byte shows whether it depends on a secret."""
+    """Return what is worth sending back from a worker. Of a nonce, the last byte shows any dependence."""
     kept = {}
     for place, values in series.items():
         if place.aspect.endswith("nonce"):
             values = low_bytes(values)
-        most = MOST_NUMBERS if values.dtype == object else MOST_BYTES
-        kept[place] = _spaced(values, most * FULL_RUNS // max(runs, FULL_RUNS))
+        kept[place] = _spaced(values, most_items(values) * FULL_RUNS // max(runs, FULL_RUNS))
     return kept
 
 
+def most_items(values: np.ndarray) -> int:
+    """Return how many items of such a series are tested."""
+    return MOST_NUMBERS if values.dtype == object else MOST_BYTES
+
+
 def matrix(rows: Sequence[np.ndarray | None]) -> tuple[np.ndarray, np.ndarray]:
-    """The rows, filled out with zeros, and their lengths."""
+    """Return the rows, filled out with zeros, and their lengths."""
     lengths = np.array([0 if row is None else len(row) for row in rows])
     wide = any(row is not None and row.dtype == object for row in rows)
     filled = np.zeros((len(rows), max(1, lengths.max())), object if wide else np.uint8)
@@ -51,7 +57,7 @@ def matrix(rows: Sequence[np.ndarray | None]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def of_values(x: np.ndarray, noun: str) -> Iterator[Feature]:
-    """The plainest come first. Pooled ones add up what is too weak to see in any one item."""
+    """Yield features of a series, the plainest first. Pooled ones add up what is too weak in one item."""
     few = x[:, :MOST_NUMBERS]
     numbers = floats(few)
     yield Feature(f"{noun} {{}}", numbers)
@@ -67,12 +73,13 @@ def of_values(x: np.ndarray, noun: str) -> Iterator[Feature]:
     yield Feature(f"how many of the {noun}s equal the next", (x[:, 1:] == x[:, :-1]).sum(axis=1))
     yield Feature(f"how many of the {noun}s have bit {{}} set", bits.sum(axis=1, dtype=np.int32))
     counts = np.array([np.bincount(row, minlength=256) for row in low_bytes(x)])
-    modulo = " mod 256" * (x.dtype == object)
+    modulo = " mod 256" if x.dtype == object else ""
     yield Feature(f"how many of the {noun}s are {{}}{modulo}", counts)
     yield Feature(f"the number of different {noun}s{modulo}", (counts > 0).sum(axis=1))
 
 
 def of_agreement(x: np.ndarray, y: np.ndarray, noun: str, where: str) -> Iterator[Feature]:
+    """Yield features that say where the series of two runs agree."""
     same = x == y
     yield Feature(f"whether {noun} {{}} is the same {where}", same)
     if x.shape[1] > 1:
@@ -80,13 +87,14 @@ def of_agreement(x: np.ndarray, y: np.ndarray, noun: str, where: str) -> Iterato
 
 
 def floats(x: np.ndarray) -> np.ndarray:
-    """Huge numbers are shifted down together, so that their squares stay finite."""
+    """Convert to floats. Huge numbers are shifted down together, so that their squares stay finite."""
     if x.dtype == object and (excess := _width(x) - FLOAT_BITS) > 0:
         x = x >> excess
     return x.astype(float)
 
 
 def low_bytes(x: np.ndarray) -> np.ndarray:
+    """Return each number modulo 256."""
     return (x & 255).astype(np.uint8, copy=False)
 
 
@@ -94,7 +102,7 @@ def _bits(x: np.ndarray) -> np.ndarray:
     """Along a new last axis, lowest first."""
     width = max(1, _width(x))
     if x.dtype == object:
-        x, size = x[:, : max(1, MOST_BITS // width)], -(-width // 8)
+        x, size = x[:, : max(1, MOST_BITS // width)], ceil_div(width, 8)
         data = b"".join([number.to_bytes(size, "little") for number in (x % (1 << 8 * size)).flat])
         x = np.frombuffer(data, np.uint8).reshape(*x.shape, size)
     return np.unpackbits(x, bitorder="little").reshape(*x.shape[:2], -1)[..., :width].view(bool)
