@@ -49,6 +49,14 @@ from .parties.service.serving import serve as serve
 from .parties.simulation import Run as Run
 from .parties.simulation import simulate as simulate
 from .protocol.core.keys import Keys as Keys
+from .protocol.plan.operations.indexing import lookup as lookup
+from .protocol.plan.operations.maps import l1_distances as l1_distances
+from .protocol.plan.operations.maps import squared_distances as squared_distances
+from .protocol.plan.operations.selections import top_k as top_k
+from .protocol.plan.operations.selections import vote as vote
+from .protocol.plan.tracing import trace as trace
+from .protocol.plan.value import phase as phase
+from .protocol.plan.value import public as public
 from .protocol.suite import Suite as Suite
 from .recognition.data.dataset import Dataset as Dataset
 from .recognition.data.layouts import read_dataset as read_dataset

@@ -14,11 +14,12 @@ BIG_INTEGER = 1
 """The msgpack extension type of an integer beyond 64 bits, which is big-endian in two's complement."""
 _BINARY = (bytes, bytearray, memoryview)
 _OBJECTS = "|O"
+_NO_ITEMS = np.zeros(0)
 _skimmer = msgspec.msgpack.Decoder(msgspec.Raw)
 
 
 class _Array(msgspec.Struct, forbid_unknown_fields=True):
-    """Items are little-endian, in row-major order. Python integers all take the width of the widest."""
+    """Items are little-endian, in row-major order. Python integers all take one width, 8 bytes or more."""
 
     dtype: Annotated[str, msgspec.Meta(pattern=r"^(\|[biu]1|<[iuf][248]|<c8|<c16|\|O)\Z")]
     shape: list[Annotated[int, msgspec.Meta(ge=0)]]
@@ -27,7 +28,11 @@ class _Array(msgspec.Struct, forbid_unknown_fields=True):
 
 def pack(value: Any) -> bytes:
     """Encode structs, containers, numbers and NumPy arrays. Raise TypeError for anything else."""
-    builtins = to_builtins(value)
+    return pack_builtins(to_builtins(value))
+
+
+def pack_builtins(builtins: Any) -> bytes:
+    """Encode what `to_builtins` gives."""
     try:
         return msgspec.msgpack.encode(builtins)
     except OverflowError:
@@ -48,6 +53,16 @@ def to_builtins(value: Any) -> Any:
 def convert(builtins: Any, kind: type[T]) -> T:
     """Build a `kind` from what `to_builtins` gives. Raise ValueError if the types do not match."""
     return msgspec.convert(builtins, kind, builtin_types=_BINARY, str_keys=True, dec_hook=_restored)
+
+
+def check(builtins: Any, kind: type) -> None:
+    """Raise ValueError where `convert` would for a wrong type, without building any array."""
+
+    def stand_in(_: type, fields: Any) -> np.ndarray:
+        msgspec.convert(fields, _Array, builtin_types=_BINARY)
+        return _NO_ITEMS
+
+    msgspec.convert(builtins, kind, builtin_types=_BINARY, str_keys=True, dec_hook=stand_in)
 
 
 def unpack_builtins(data: bytes, **options: Any) -> Any:
@@ -85,9 +100,12 @@ def _simplified(value: Any) -> Any:
 
 def _from_array(array: np.ndarray) -> _Array:
     if array.dtype == object:
-        numbers = [operator.index(item) for item in array.flat]
-        width = max(map(_width, numbers), default=1)
-        data = b"".join(number.to_bytes(width, "little", signed=True) for number in numbers)
+        numbers = list(map(operator.index, array.flat))
+        width = max(_width(min(numbers, default=0)), _width(max(numbers, default=0)))
+        if width <= 8:
+            data = np.array(numbers, "<i8").tobytes()
+        else:
+            data = b"".join([number.to_bytes(width, "little", signed=True) for number in numbers])
         return _Array(_OBJECTS, list(array.shape), data)
     if array.dtype.kind not in "biufc":
         raise TypeError(f"an array of {array.dtype} cannot be encoded")
@@ -100,11 +118,13 @@ def _restored(_: type, fields: Any) -> np.ndarray:
         return fields
     array = msgspec.convert(fields, _Array, builtin_types=_BINARY)
     count, data = math.prod(array.shape), array.data
-    width = max(1, len(data) // max(1, count)) if array.dtype == _OBJECTS else np.dtype(array.dtype).itemsize
+    width = max(8, len(data) // max(1, count)) if array.dtype == _OBJECTS else np.dtype(array.dtype).itemsize
     if count * width != len(data):
         raise ValueError("an array's shape does not match its data")
     if array.dtype != _OBJECTS:
         return np.frombuffer(data, array.dtype).reshape(array.shape)
+    if width == 8:
+        return np.frombuffer(data, "<i8").astype(object).reshape(array.shape)
     numbers = [int.from_bytes(data[i : i + width], "little", signed=True) for i in range(0, len(data), width)]
     return np.array(numbers, object).reshape(array.shape)
 

@@ -169,7 +169,7 @@ def _row(event: Transfer | Opened) -> Row:
     if kind == "Welcome":
         with suppress(KeyError, TypeError, ValueError):
             fields["card"] = packing.unpack(fields["card"], dict)
-    shown = {_clip(name): _preview(value) for name, value in list(fields.items())[:MAX_FIELDS]}
+    shown = {_clip(str(name)): _preview(value) for name, value in list(fields.items())[:MAX_FIELDS]}
     return Row(_clip(kind), state, event.time, event.sender, event.receiver, event.size, shown)
 
 

@@ -221,5 +221,5 @@ def _changed_fields(frame: bytes, event: Transfer) -> str:
     with suppress(ValueError):
         ours, theirs = open_frame(frame)[1], event.message()[1]
         if names := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
-            return f"{event.kind} differs in {', '.join(names)}"
+            return f"{event.kind} differs in {', '.join(map(str, names))}"
     return f"{event.kind} differs"

@@ -36,7 +36,9 @@ KEY_BITS = 2048
 async def ask(connection: AbstractAsyncContextManager[deadpan.Client], plan: Plan, count: int) -> list[float]:
     seconds = []
     async with connection as client:
-        for x in np.random.default_rng(0).integers(plan.levels, size=(count, plan.spec.code.inputs)):
+        for x in np.random.default_rng(0).integers(
+            plan.spec.code.levels, size=(count, plan.spec.code.inputs)
+        ):
             result = await client.ask(x)
             assert result.answer == plan.evaluate(x)
             seconds.append(result.seconds)

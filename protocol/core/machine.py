@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from ...errors import PeerError, PeerFailure, UsageError
 from .actions import Receive, ReceiveAny, Send, Steps
-from .messages import Message, check_fields, decode, encode, is_built_in
+from .messages import Message, decode, encode, encode_checked, is_built_in
 from .party import Party
 
 T = TypeVar("T")
@@ -101,7 +101,8 @@ class Machine(Generic[T]):
             raise UsageError(
                 f"the {self.party.name} yields a {type(action).__name__}: write `yield from`, not `yield`"
             )
-        self._check_all_run(finished=False)
+        if self.party.unstarted:
+            self._check_all_run(finished=False)
         kind = type(action.message) if isinstance(action, Send) else action.kind
         if not (isinstance(kind, type) and issubclass(kind, Message)):
             name = getattr(kind, "__name__", kind)
@@ -109,7 +110,7 @@ class Machine(Generic[T]):
         if not is_built_in(kind):
             self.party.observer.customised(f"the message type {kind.__name__}")
             if isinstance(action, Send) and action.checked:
-                check_fields(action.message, self.party.name)
+                return Outgoing(action.peer, kind, encode_checked(action.message, self.party.name))
         return Outgoing(action.peer, kind, encode(action.message)) if isinstance(action, Send) else action
 
     def _check_all_run(self, *, finished: bool) -> None:

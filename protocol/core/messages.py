@@ -1,5 +1,6 @@
 """Typed messages. On the wire each is the msgpack array [type name, {field: value}]."""
 
+from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct
@@ -14,7 +15,6 @@ OVERHEAD = 1024
 MAX_REASON = 200
 
 _PROTOCOLS = __name__.removesuffix("core.messages")
-_Envelope = tuple[str, dict[str, Any]]
 
 
 class Message(Struct, frozen=True, forbid_unknown_fields=True):
@@ -53,19 +53,26 @@ def decode(frame: bytes, kind: type[M], sender: str = "peer") -> M:
     raise PeerError(f"the {sender} sent {complaint}", tell=sender)
 
 
-def open_frame(frame: bytes) -> _Envelope:
+def open_frame(frame: bytes) -> tuple[str, dict[str, Any]]:
     """Return a frame's type name and its unchecked fields. Raise ValueError if it is malformed."""
-    return packing.unpack(frame, _Envelope)
+    match packing.unpack_builtins(frame):
+        case [str(name), dict(fields)]:
+            return name, fields
+    raise ValueError("it is not a type's name and its fields")
 
 
-def check_fields(message: Message, sender: str) -> None:
-    """Raise `UsageError` if a field does not have its declared type, before the receiver is blamed."""
+def encode_checked(message: Message, sender: str) -> bytes:
+    """Like `encode`, but a field of the wrong type is a `UsageError` here, before the receiver is blamed."""
+    kind = type(message)
     try:
-        packing.convert(packing.to_builtins(message), type(message))
+        fields = packing.to_builtins(message)
+        packing.check(fields, kind)
     except (TypeError, ValueError) as error:
-        raise UsageError(f"the {sender} cannot send this {type(message).__name__}: {error}") from None
+        raise UsageError(f"the {sender} cannot send this {kind.__name__}: {error}") from None
+    return packing.pack_builtins((kind.__name__, fields))
 
 
+@lru_cache(1024)
 def is_built_in(kind: type) -> bool:
     """Say whether a message type or a part belongs to deadpan's own private suites."""
     return kind.__module__.startswith(_PROTOCOLS) and not kind.__module__.startswith(f"{_PROTOCOLS}sharing")

@@ -47,6 +47,10 @@ class Entropy:
         """Return `count` uniform integers from 0 up to 2^bits."""
         size = ceil_div(bits, 8)
         data = self.read(count * size)
+        if 0 < size <= 8 and count > 16:
+            padded = np.zeros((count, 8), np.uint8)
+            padded[:, 8 - size :] = np.frombuffer(data, np.uint8).reshape(count, size)
+            return (padded.view(">u8").ravel() >> np.uint64(-bits % 8)).tolist()
         return [int.from_bytes(data[i * size : (i + 1) * size]) >> (-bits % 8) for i in range(count)]
 
     def below(self, count: int, limit: int) -> list[int]:

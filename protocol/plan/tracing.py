@@ -12,7 +12,6 @@ from .plan import Plan
 from .value import Value, as_value
 
 
-
 def trace(function: Callable[[Any], Any], *, shape: int | tuple[int, ...], range: tuple[int, int]) -> Plan:
     """Make a plan from a NumPy function of one integer array, the client's input.
 

@@ -92,7 +92,7 @@ class Sharing(ABC):
         return [holder for holder in self.holders if holder != party.name]
 
     def _size(self, count: int) -> int:
-        return count * (self.modulus.bit_length() // 8 + 1)
+        return count * max(8, self.modulus.bit_length() // 8 + 1)
 
     def _checked(self, values: np.ndarray, count: int, sender: str) -> np.ndarray:
         if values.shape != (count,) or values.dtype != object:

@@ -71,7 +71,7 @@ async def test_only_the_viewed_partys_secrets_are_kept(view, path, toy_plan, toy
         {"type": "end", "failure": None, "secret": None},
     )
     assert (toy_keys.to_record().paillier[0] in stored) == (view == "client")
-    assert (toy_plan.projection.matrix.tobytes() in stored) == (view == "server")
+    assert (max(toy_plan.constants.values(), key=np.size).tobytes() in stored) == (view == "server")
     for draw in (event for event in events if isinstance(event, Drew) and len(event.data) >= 16):
         assert (draw.data in stored) == (draw.party == view)
     others = [r for r in body if r["party"] != view]
