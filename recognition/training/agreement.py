@@ -37,5 +37,5 @@ def nearby(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def matches(plan: Plan, vectors: np.ndarray, expected: np.ndarray, tolerance: float = 0) -> np.ndarray:
     """Say for each vector whether the plan gives the expected class, or values within the tolerance."""
-    given = np.array([plan.evaluate(vector) for vector in vectors])
+    given = np.array(plan.evaluate_many(vectors))
     return abs(given - expected.reshape(given.shape)).max(axis=1) <= tolerance
