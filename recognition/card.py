@@ -11,14 +11,9 @@ from msgspec import Meta
 from numpy.typing import ArrayLike
 
 from ..errors import UsageError
-from ..protocol.plan.spec import (
-    MAX_BITS,
-    MAX_CLASSES,
-    MAX_TARGETS,
-    Answer,
-    Public,
-    Spec,
-)
+from ..protocol.plan.node import MAX_BITS, Public
+from ..protocol.plan.operations.selections import MAX_CLASSES, MAX_TARGETS
+from ..protocol.plan.spec import Answer, Spec
 from ..storage import PathLike
 from .data.queries import Encoded, Name, Query, Real, Step
 from .data.vectors import Vectors

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from ...errors import UsageError
-from ...protocol.plan.spec import MAX_LEVELS
+from ...protocol.plan.operations.maps import MAX_LEVELS
 
 Levels = Annotated[int, Meta(ge=2, le=MAX_LEVELS)]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]

@@ -11,7 +11,7 @@ from msgspec import UNSET, Meta, UnsetType
 from numpy.typing import ArrayLike
 
 from ...errors import UsageError
-from ...protocol.plan.spec import Public
+from ...protocol.plan.node import Public
 from ...storage import PathLike, reading
 from ...text import some
 from .dataset import column_names, dense

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from ... import cores
 from ...errors import UsageError
-from ...protocol.plan.spec import Public
+from ...protocol.plan.node import Public
 from ..data.files import is_video, walk
 from ..data.frames import Frame, frames, has_frames
 from ..data.images import is_image, read_image

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ...arithmetic import ceil_div
 from ...errors import UsageError
-from ...protocol.plan.spec import Public
+from ...protocol.plan.node import Public
 from .alignment import EYES
 from .pooling import cell_count, pool, unit_rows
 from .zernike import local_moment_count, local_responses

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...protocol.plan.maps import Affine
+from ...protocol.plan.operations.maps import MAX_LEVELS
 from ...protocol.plan.plan import Plan
-from ...protocol.plan.spec import MAX_LEVELS
 from ..data.queries import narrow
 from ..data.vectors import Vectors
 from ..training import integers

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from ...errors import UsageError
-from ...protocol.plan.spec import MAX_LEVELS
+from ...protocol.plan.operations.maps import MAX_LEVELS
 from ...storage import PathLike
 from ...text import some
 from ..card import Card, Target

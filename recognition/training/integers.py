@@ -5,7 +5,7 @@ import numpy as np
 from ...arithmetic import ceil_div
 from ...errors import UsageError
 from ...protocol.plan.maps import Affine
-from ...protocol.plan.spec import MAX_BITS
+from ...protocol.plan.node import MAX_BITS
 from ..data.queries import narrow
 from .reduction import project
 

@@ -10,7 +10,8 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from ...errors import UsageError
-from ...protocol.plan.spec import MAX_NEIGHBOURS, Public
+from ...protocol.plan.node import Public
+from ...protocol.plan.operations.selections import MAX_NEIGHBOURS
 from ...storage import PathLike
 from ..data.queries import Levels, Real
 from ..faces.faces import Faces, Side, Window

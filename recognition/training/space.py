@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...protocol.plan.maps import Affine
+from ...protocol.plan.maps import Affine, Pairwise, Vote
 from ...protocol.plan.plan import Plan
-from ...protocol.plan.spec import Pairwise, Vote
 from ..data.queries import narrow
 from ..faces.features import SoftPmh
 from . import integers

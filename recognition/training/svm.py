@@ -7,9 +7,9 @@ import numpy as np
 
 from ...arithmetic import ceil_div
 from ...errors import UsageError
-from ...protocol.plan.maps import Affine, Euclidean
-from ...protocol.plan.plan import Table
-from ...protocol.plan.spec import MAX_ROWS, MAX_TABLE_BITS
+from ...protocol.plan.maps import Affine, Euclidean, Table
+from ...protocol.plan.node import MAX_ROWS
+from ...protocol.plan.spec import MAX_TABLE_BITS
 from ..data.dataset import dense
 from ..data.queries import narrow
 from .integers import squared_distances

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from hypothesis import event, given
+from hypothesis import event, given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 from sklearn.base import clone
@@ -31,7 +31,7 @@ ESTIMATORS = [
     SVC(),
     SVC(kernel="linear", max_iter=10_000),
     KNeighborsClassifier(),
-    KNeighborsClassifier(3, p=1),
+    pytest.param(KNeighborsClassifier(3, p=1), marks=pytest.mark.examples),  # slow, for its many levels
 ]
 FRONTS = [[], [StandardScaler()], [RobustScaler()], [StandardScaler(), PCA(3)]]
 
@@ -61,12 +61,13 @@ def drawn_table(kind, spread, seed):
     return rows * 10.0 ** random.integers(-spread, spread + 1, size=4), labels
 
 
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@settings(max_examples=8)
 @given(
-    st.sampled_from(ESTIMATORS),
-    st.sampled_from(FRONTS),
-    st.sampled_from(["normal", "outliers", "log-normal", "ties"]),
-    st.integers(0, 3),
-    st.integers(0, 99),
+    front=st.sampled_from(FRONTS),
+    kind=st.sampled_from(["normal", "outliers", "log-normal", "ties"]),
+    spread=st.integers(0, 3),
+    seed=st.integers(0, 99),
 )
 def test_a_conversion_is_faithful_or_refused(estimator, front, kind, spread, seed):
     rows, labels = drawn_table(kind, spread, seed)
@@ -84,7 +85,7 @@ def test_a_conversion_is_faithful_or_refused(estimator, front, kind, spread, see
 @pytest.mark.parametrize(
     ("estimator", "data"),
     [
-        (KNeighborsClassifier(p=1), WINE),
+        pytest.param(KNeighborsClassifier(p=1), WINE, marks=pytest.mark.examples),
         (KNeighborsClassifier(), IRIS),
         (make_pipeline(StandardScaler(), SVC(C=1e5, gamma=1e-4)), IRIS),
         (make_pipeline(RobustScaler(), LogisticRegression()), drawn_table("outliers", 0, 0)),

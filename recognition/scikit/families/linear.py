@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.svm import SVC, NuSVC
 
+from ....protocol.plan.maps import Vote
 from ....protocol.plan.plan import Plan
-from ....protocol.plan.spec import Vote
 from ...data.dataset import dense
 from ...data.queries import narrow
 from ...training.integers import SCORE_WORK, least_wins

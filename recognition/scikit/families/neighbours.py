@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
 from ....errors import UsageError
-from ....protocol.plan.maps import Additive, Affine, Euclidean, Manhattan
+from ....protocol.plan.maps import Additive, Affine, Euclidean, Manhattan, Vote
+from ....protocol.plan.operations.maps import MAX_LEVELS
 from ....protocol.plan.plan import Plan
-from ....protocol.plan.spec import MAX_LEVELS, Vote
 from ...data.dataset import dense
 from ...data.queries import narrow
 from ...training.integers import SCORE_WORK

@@ -6,8 +6,8 @@ from typing import Any
 from sklearn.svm import SVC, NuSVC
 
 from ....errors import UsageError
+from ....protocol.plan.maps import Pairwise
 from ....protocol.plan.plan import Plan
-from ....protocol.plan.spec import Pairwise
 from ...data.dataset import dense
 from ...training.integers import SCORE_WORK
 from ...training.svm import check_pairs, gaussian_kernel, pairwise_weights

@@ -14,9 +14,8 @@ import numpy as np
 
 from ....arithmetic import ceil_div
 from ....errors import UsageError
-from ....protocol.plan.maps import Additive, Affine
-from ....protocol.plan.plan import Plan, Table
-from ....protocol.plan.spec import Values
+from ....protocol.plan.maps import Additive, Affine, Table, Values
+from ....protocol.plan.plan import Plan
 from ...data.queries import narrow
 from ...data.vectors import Vectors
 from ..fitted import Classifier, Fitted

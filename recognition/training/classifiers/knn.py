@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ....protocol.plan.maps import Euclidean, Manhattan
+from ....protocol.plan.maps import Euclidean, Manhattan, Selection, Vote
 from ....protocol.plan.plan import Plan
-from ....protocol.plan.spec import Selection, Vote
 from ...data.queries import narrow
 from ..fitted import Classifier, Fitted
 from ..integers import SCORE_WORK

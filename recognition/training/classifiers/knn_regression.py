@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ....protocol.plan.maps import WeightedMean
 from ....protocol.plan.plan import Plan
-from ....protocol.plan.spec import WeightedMean
 from ..fitted import Classifier, Fitted
 from ..space import Space
 from .knn import gallery_plan, gallery_work, is_exact, nearest

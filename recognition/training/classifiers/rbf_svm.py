@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ....protocol.plan.maps import Pairwise
 from ....protocol.plan.plan import Plan
-from ....protocol.plan.spec import Pairwise
 from ..fitted import Classifier, Fitted
 from ..integers import squared_distances
 from ..space import Space
