@@ -1,5 +1,6 @@
 """Where experiments run: this machine's cores, or a Dask cluster."""
 
+import asyncio
 import logging
 import os
 import signal
@@ -56,7 +57,7 @@ def _processes() -> Iterator[Executor]:
 def _dask(scheduler: str) -> Iterator[Executor]:
     try:
         from distributed import Client, KilledWorker
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
     except ImportError:
         raise UsageError("--scheduler needs Dask: install deadpan with its `dask` extra") from None
     try:
@@ -85,7 +86,7 @@ def _dask(scheduler: str) -> Iterator[Executor]:
 
 def _is_not_a_lost_link(record: logging.LogRecord) -> bool:
     """Dask logs a traceback for each failure to reach its scheduler, which `_dask` reports in one line."""
-    return not (record.exc_info and isinstance(record.exc_info[1], OSError))
+    return not (record.exc_info and isinstance(record.exc_info[1], OSError | asyncio.CancelledError))
 
 
 def _end_with(parent: int) -> None:
