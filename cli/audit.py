@@ -1,16 +1,31 @@
+"""`deadpan audit`: look for leaks, or play clients that cheat."""
+
 import json
 import sys
 from pathlib import Path
 
 import click
 
+from ..errors import UsageError
 from .destinations import check_destination
+from .help import GroupedCommand
 from .output import warn
 
 
-@click.command()
+@click.command(
+    cls=GroupedCommand,
+    groups={
+        "What to audit": "--suite --cheating --flaw",
+        "How": "--runs --seed --scheduler",
+        "Output": "--html --json",
+    },
+    examples=["deadpan audit --suite ot", "deadpan audit --cheating", "deadpan audit run.transcript"],
+)
 @click.argument("transcript", type=click.Path(path_type=Path), required=False)
-@click.option("--suite", help="paillier (the default), hybrid or ot.")
+@click.option(
+    "--suite", metavar="NAME", help="Any private suite.  [default: paillier, or ot with --cheating]"
+)
+@click.option("--cheating", is_flag=True, help="Play clients that cheat against the suite's server code.")
 @click.option("--flaw", metavar="NAME", help="Plant a flaw first, such as no-mask, to see it found.")
 @click.option("--runs", type=int, help="Runs for each pair of secrets.  [default: 256]")
 @click.option("--seed", type=int, help="Repeat an earlier audit.")
@@ -20,6 +35,7 @@ from .output import warn
 def audit(
     transcript: Path | None,
     suite: str | None,
+    cheating: bool,
     flaw: str | None,
     runs: int | None,
     seed: int | None,
@@ -27,18 +43,28 @@ def audit(
     html: Path | None,
     as_json: bool,
 ) -> None:
-    """Look for leaks in a suite, or in one recorded TRANSCRIPT. The status is 1 if any is found."""
+    """Look for leaks in a suite, or in one recorded TRANSCRIPT.
+
+    The status is 1 if a leak is found, or if a cheat succeeds.
+    """
+    if cheating:
+        from ..audit.cheating.trial import try_cheats
+
+        if any(option is not None for option in (transcript, flaw, runs, scheduler, html)):
+            raise UsageError("--cheating takes only --suite, --seed and --json")
+        cheats = try_cheats(suite or "ot", seed=seed)
+        click.echo(json.dumps(cheats.as_dict()) if as_json else cheats)
+        sys.exit(1 if cheats.succeeded else 0)
+
     from ..audit.flaws import flawed
     from ..audit.leakage.recorded import audit_transcript
-    from ..audit.leakage.search import DEFAULT_RUNS, find_leaks
-    from ..errors import UsageError
+    from ..audit.leakage.search import find_leaks
     from ..executors import executor
 
     check_destination(html, "audit page", [transcript])
     if not transcript:
         subject = (suite or "paillier") if flaw is None else flawed(flaw, suite)
         with executor(scheduler) as pool:
-            runs = DEFAULT_RUNS if runs is None else runs
             report = find_leaks(subject, runs=runs, seed=seed, executor=pool, progress=True)
     elif any(option is not None for option in (suite, flaw, runs, seed, scheduler)):
         raise UsageError("a transcript is audited as it was recorded, so it takes only --html and --json")

@@ -15,7 +15,7 @@ from ...protocol.plan.plan import Plan
 from ...protocol.plan.spec import Spec
 from ...protocol.suite import Suite, find_suite
 from ..lattice import AuditedRlweProduct
-from .nonces import toy_keys
+from .keys import toy_keys
 from .pair import Roles, SecretPair
 
 

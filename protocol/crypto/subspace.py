@@ -6,6 +6,7 @@ folds them likewise. The missing stream, now number 0, is in no such sum, and ea
 """
 
 import hashlib
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
@@ -68,6 +69,11 @@ def row_hashes(key: bytes, rows: np.ndarray) -> np.ndarray:
     return hashes[1:] ^ hashes[0]
 
 
+def stream_from(leaf: int) -> Callable[[bytes], bytes]:
+    """AES-CTR under a leaf's key. Each call encrypts the next bytes."""
+    return Cipher(algorithms.AES(_expand(leaf)[0]), modes.CTR(bytes(16))).encryptor().update
+
+
 def _children(nodes: list[int]) -> tuple[list[int], list[int]]:
     digests = [hashlib.sha256(node.to_bytes(SEED)).digest() for node in nodes]
     return [int.from_bytes(d[:SEED]) for d in digests], [int.from_bytes(d[SEED:]) for d in digests]
@@ -91,8 +97,7 @@ class Streams:
     """AES-CTR from every leaf of every tree. They only ever move forward."""
 
     def __init__(self, trees: list[list[int]]) -> None:
-        keys = (_expand(leaf)[0] for leaves in trees for leaf in leaves)
-        self._streams = [Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor().update for key in keys]
+        self._streams = [stream_from(leaf) for leaves in trees for leaf in leaves]
 
     def fold(self, words: int) -> np.ndarray:
         """Give the next 64·words columns: 128 rows of v, then a row of u for each tree."""

@@ -30,7 +30,7 @@ class PaillierEngine(AffineEngine):
             if not (self.linear.can_run(spec, node) or type(node.operation) in RUNNERS):
                 raise UsageError(
                     f"this model needs {node.operation.name}, which DGK comparisons cannot do;"
-                    " use --suite ot or --suite hybrid or --suite lattice"
+                    " use --suite ot or --suite hybrid, or lattice"
                 )
 
     def run(self, work: Workspace) -> Steps[list[Numbers]]:

@@ -16,8 +16,6 @@ from .pipeline import Pipeline
 from .spec import MAX_NODES, Answer, KnownOperation, Spec, check_graph
 from .value import Value
 
-__all__ = ["Plan", "PlanRecord", "Table"]
-
 
 class PlanRecord(Secret, frozen=True):
     """A plan as it is stored. It has no widths: they are worked out again from the values when it is read."""
@@ -87,6 +85,11 @@ class Plan:
             array for i, array in self.constants.items() if isinstance(nodes[i].operation, ServerValue)
         ]
         return PlanRecord(steps, list(self.spec.outputs), secrets)
+
+    @property
+    def levels(self) -> int:
+        """How many values each element of the input can take."""
+        return self.spec.code.levels
 
     def evaluate(self, vector: ArrayLike) -> Answer:
         """Give the answer in the clear: every element of the results, in order."""

@@ -15,11 +15,8 @@ from numpy.typing import ArrayLike
 
 from ...errors import UsageError
 from ...text import printable
-from .maps import Pairwise, Selection, Values, Vote, WeightedMean
 from .node import (
     MAX_AXES,
-    MAX_BITS,
-    MAX_ROWS,
     Input,
     Node,
     Operation,
@@ -29,12 +26,9 @@ from .node import (
     Step,
     require,
 )
-from .operations.maps import MAX_LEVELS, Map, Thermometer
-from .operations.selections import MAX_CLASSES, MAX_NEIGHBOURS, MAX_TARGETS, NearestVote, PairwiseVote
+from .operations.maps import Map, Thermometer
+from .operations.selections import NearestVote, PairwiseVote
 from .value import MAX_ELEMENTS
-
-__all__ = ["MAX_BITS", "MAX_CLASSES", "MAX_LEVELS", "MAX_NEIGHBOURS", "MAX_TARGETS", "Public"]
-__all__ += ["MAX_ROWS", "Pairwise", "Selection", "Values", "Vote", "WeightedMean"]
 
 MAX_NODES = 1 << 14
 MAX_DEPTH = 1 << 12
