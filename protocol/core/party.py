@@ -91,7 +91,6 @@ class Party:
         self.observer = observer or Observer()
         self.pools: list[RandomnessPool] = []
         """What it may refill while it waits."""
-        self.stocks = self.pools
         self.substitutes: dict[type, type] = {}
         """Parts that this party alone replaces, when it deviates in a simulation."""
         self.unstarted: dict[object, tuple[str, weakref.ref]] = {}
