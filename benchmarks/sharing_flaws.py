@@ -112,6 +112,12 @@ def ratio(party: Party, secret: int, flawed: bool) -> list[Any]:
     return [[first * 7 % PRIME], [(first if flawed else second) * secret % PRIME]]
 
 
+def bare_product(party: Party, secret: int, flawed: bool) -> list[Any]:
+    """Shares of two factors, and a term of their product that lacks its mask."""
+    x, y, mask = party.entropy.integers(3, 32)
+    return [[x], [y], [(x * (secret - y) + (0 if flawed else mask)) % 2**32]]
+
+
 def abort(party: Party, secret: int, flawed: bool) -> list[Any]:
     """It gives up now and then. With the flaw, how often follows the secret."""
     if party.entropy.below(1, 100)[0] < 10 + (secret if flawed else 0):
@@ -151,6 +157,7 @@ CASES = {
     "a multiple": Case(partial(dealt, multiple, (1009, 1013)), "relay", FACTORS),
     "a common factor": Case(partial(dealt, shared_blind, (0, 40)), "relay", FACTORS),
     "a ratio": Case(partial(dealt, ratio, (1009, 1013)), "relay", LINEAR),
+    "a bare product": Case(partial(dealt, bare_product, (5, 77)), "relay", LINEAR),
     "an abort": Case(partial(dealt, abort, (0, 25), observer="a"), "deal", ("abort",)),
     "order of arrival": Case(order, "relay", ("order",)),
     "a drawn secret": Case(

@@ -2,7 +2,10 @@
 
 import io
 import pickle
-from types import FunctionType
+import sys
+from importlib import import_module
+from pkgutil import resolve_name
+from types import FunctionType, MethodDescriptorType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -23,13 +26,29 @@ def pickled(value: object, what: str) -> bytes:
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
+        # Some libraries wrap their modules in a subclass, which cloudpickle does not know for a module.
+        if isinstance(obj, ModuleType) and type(obj) is not ModuleType:
+            return import_module, (obj.__name__,)
         reduced = super().reducer_override(obj)
+        if reduced is not NotImplemented and isinstance(obj, type) and (home := _home_of_native(obj)):
+            return resolve_name, (f"{home}:{obj.__name__}",)
         if reduced is NotImplemented or not (isinstance(obj, type) and issubclass(obj, msgspec.Struct)):
             return reduced
         # cloudpickle fills in a class after making it, which is too late for a struct's fields.
         fields = [(f.name, f.type, f.default, f.default_factory) for f in msgspec.structs.fields(obj)]
         methods = {name: m for name, m in vars(obj).items() if isinstance(m, FunctionType | property)}
         return _struct, (obj.__name__, fields, obj.__bases__, methods)
+
+
+def _home_of_native(kind: type) -> str | None:
+    """Name a module that exports a compiled class, for one whose own `__module__` cannot be imported."""
+    if not any(isinstance(member, MethodDescriptorType) for member in vars(kind).values()):
+        return None
+    package = kind.__module__.partition(".")[0]
+    modules = {name: module for name, module in list(sys.modules.items()) if name.startswith(package)}
+    return next(
+        (name for name, module in modules.items() if getattr(module, kind.__name__, None) is kind), None
+    )
 
 
 def _struct(name: str, fields: list[Any], bases: tuple[type, ...], methods: dict[str, Any]) -> type:

@@ -172,7 +172,7 @@ def aggregate(party: Party, length: int) -> Steps[tuple[list[str], np.ndarray]]:
                 total += pairwise_masks(
                     name, secret.to_bytes(KEY_BYTES), {n: directory[n] for n in masked}, length
                 )
-    return list(masked), party.opened("sum", total.astype(np.int64))
+    return list(masked), party.opened("sum", np.asarray(total).astype(np.int64))
 
 
 def faces_of(data: str | None, sites: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -224,7 +224,7 @@ async def train(data: str | None, lost: list[str]) -> np.ndarray:
         raise SystemExit("the federated model differs from the one trained on the pooled faces")
     print(
         f"{len(result['sites'])} of {len(SITES)} sites stayed. The model equals the one from their"
-        f" {len(rows)} faces pooled, after {run.costs.rounds} rounds and {run.costs.total().bytes_sent:,} bytes."
+        f" {len(rows)} faces pooled, after {run.costs.rounds} rounds."
     )
     return result["means"]
 

@@ -77,11 +77,10 @@ def main() -> None:
     run = asyncio.run(deadpan.run_all(roles))
     if set(run.results.values()) != {np.dot(X, Y)}:
         raise SystemExit(f"the parties got {run.results}, and the product is {np.dot(X, Y)}")
-    print(
-        f"All three processes get {run.results['carol']}, in {run.costs.rounds} rounds.\n\n{run.costs.table()}\n"
-    )
+    print(f"All three processes get {run.results['carol']}, in {run.costs.rounds} rounds.\n")
+    print(run.costs.table(), end="\n\n")
 
-    secrets = (X, Y), ([1, 0, 0, 0], [3, 5, 5, 5])
+    secrets = (X, Y), ([5, -1, 0, 0], Y)
     with deadpan.executor() as pool:
         for title, observer, hides, leaks in (
             ("Carol alone", "carol", True, False),
@@ -89,7 +88,7 @@ def main() -> None:
             ("Bob and Carol, who hold all of Alice's shares", ("bob", "carol"), True, True),
         ):
             pair = deadpan.SecretPair(observer, secrets, partial(cast, hides=hides))
-            report = deadpan.find_leaks(pair, seconds=2, executor=pool)
+            report = deadpan.find_leaks(pair, runs=512, executor=pool)
             print(f"{title}: {report.verdict}", *report.leaks[:1], sep="\n  ")
             if bool(report.leaks) != leaks:
                 raise SystemExit("the audit should have said otherwise")

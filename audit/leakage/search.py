@@ -134,7 +134,8 @@ def _untested(pairs: list[SecretPair], runs: int, *, solved: bool) -> list[str]:
         gaps.append(f"coalitions other than {', '.join(coalitions)}" if coalitions else "any coalition")
     if solved:
         gaps.append(
-            f"relations that are not linear, or that need over {widest(runs)} numbers at once"
+            f"relations of degree 3, or of degree 2 among many numbers, or"
+            f" that need over {widest(runs)} numbers at once"
             f" ({min(widest(runs), WIDEST_FOR_PRIMES)} modulo a prime); in a larger view, any but pairs, the"
             f" fields' ends and the same entries of each field, among {MOST_COLUMNS:,} numbers"
         )

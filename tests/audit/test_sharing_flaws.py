@@ -7,6 +7,7 @@ import pytest
 from hypothesis import strategies as st
 
 from deadpan import SecretPair, UsageError
+from deadpan.audit.leakage import budget
 from deadpan.protocol import Message
 
 CASES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "sharing_flaws.py"))["CASES"]
@@ -18,7 +19,7 @@ SLOW = {
     "a common factor",
     "a drawn secret",
 }
-RUNS = {"a common factor": 2048, "an abort": 512, "a prime, in bytes": 128}
+RUNS = {"a common factor": 2048, "an abort": 512, "a bare product": 128, "a prime, in bytes": 128}
 
 
 @pytest.mark.parametrize(
@@ -55,9 +56,10 @@ def test_drawn_secrets_are_paired_by_their_results(audit):
         audit(SecretPair("bob", st.tuples(st.integers(0, 9)), totals))
 
 
-def test_a_small_protocol_gets_more_runs_with_more_time(audit):
+def test_a_small_protocol_gets_more_runs_with_more_time(audit, monkeypatch):
+    monkeypatch.setattr(budget, "MOST_BY_DEFAULT", 1024)
     pair = SecretPair("bob", ([1, 2], [2, 1]), totals)
-    assert [audit(pair, runs=None, seconds=seconds).runs for seconds in (1e-6, 1e6)] == [256, 8192]
+    assert [audit(pair, runs=None, seconds=seconds).runs for seconds in (1e-6, 1e6)] == [256, 1024]
 
 
 def test_an_error_in_every_run_is_raised_and_is_no_verdict(audit):

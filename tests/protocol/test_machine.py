@@ -146,8 +146,7 @@ def test_the_handshake_names_a_difference(turn, message, complaint):
 
 def test_a_key_of_another_size_than_agreed_is_refused():
     def client(party):
-        welcome = yield from conversation.greet(party, SUITES["paillier"], 512)
-        yield from conversation.join(party, SUITES["paillier"], welcome, keys(256))
+        yield from conversation.connect(party, [SUITES["paillier"]], 512, keys(256))
 
     with pytest.raises(PeerError, match="agreed 512 bits"):
         exchange(machines({"client": client, "server": classification(PLAN, [])["server"]}))

@@ -5,6 +5,7 @@ must come to zero. It returns a basis of such combinations, each as its value in
 """
 
 import math
+from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from ....protocol.crypto.modular import gmp, mpz
 
 WORD = 64
+ORDERS = 4
 
 
 def modulo_powers_of_two(rows: np.ndarray, fitted: int) -> np.ndarray:
@@ -62,17 +64,25 @@ def modulo(modulus: int, rows: np.ndarray, fitted: int) -> np.ndarray:
 def hidden_modulus(rows: np.ndarray) -> int | None:
     """Return an odd modulus under which the rows are dependent, though they are not over the integers.
 
-    Such a modulus divides every largest minor. Bareiss's elimination (1968) leaves those in its last row.
+    Such a modulus divides every largest minor. Minors that share columns also share small factors by
+    chance, so the columns are taken in several orders.
     """
+    common = mpz(0)
+    for turn in range(ORDERS):
+        common = reduce(gmp.gcd, _minors(np.roll(rows, turn * rows.shape[1] // ORDERS, axis=1)), common)
+        if not common or (common := common >> gmp.bit_scan1(common)) == 1:
+            return None
+    # Each relation adds the modulus as a factor once more.
+    roots = (gmp.iroot(common, power) for power in range(len(rows), 0, -1))
+    return next(int(root) for root, exact in roots if exact)
+
+
+def _minors(rows: np.ndarray) -> Iterable[int]:
+    """Return some of the largest minors, which Bareiss's elimination (1968) leaves in its last row."""
     rows, minors, divisor = rows * mpz(1), [], mpz(1)
     for index, row in enumerate(rows):
         if len(nonzero := np.flatnonzero(row)):
             column, later = nonzero[0], rows[index + 1 :]
             later[:] = (later * row[column] - np.outer(later[:, column], row)) // divisor
             minors, divisor = row, row[column]
-    common = reduce(gmp.gcd, minors, mpz(0))
-    if not common or (odd := common >> gmp.bit_scan1(common)) == 1:
-        return None
-    # Each relation adds the modulus as a factor once more.
-    roots = (gmp.iroot(odd, power) for power in range(len(rows), 0, -1))
-    return next(int(root) for root, exact in roots if exact)
+    return minors

@@ -1,8 +1,9 @@
 """Every number that a party saw, as a column over the runs, and the sets of them that are tried together."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations, zip_longest
+from itertools import combinations, combinations_with_replacement, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,10 @@ WORD_BYTES = 16
 
 
 class Column(NamedTuple):
-    """One number of the view. `index` is its place in its series, or None if it sums up the series."""
+    """One number of the view. `entry` is its place in its series, or None if it sums up the series."""
 
     place: Place
-    index: int | None
+    entry: int | None
     name: str
 
 
@@ -39,31 +40,43 @@ def numbers_of(run: Series) -> Series:
 
 
 class Columns:
-    """`values` has a row of Python integers for each of `columns`, and `words` their lowest 64 bits.
+    """`values` has a row of Python integers for each of `columns`, and `words` their lowest 64 bits."""
 
-    Only numbers that vary, and that every run has, are kept. Messages come first, in their order.
-    """
+    def __init__(self, columns: list[Column], values: np.ndarray) -> None:
+        self.columns, self.values = columns, values
+        self.words = np.array([row & (1 << 64) - 1 for row in values], np.uint64).reshape(values.shape)
+        by_place = defaultdict(list)
+        for i, column in enumerate(columns):
+            by_place[column.place].append(i)
+        self._series: list[list[int]] = list(by_place.values())
 
-    def __init__(self, runs: Sequence[Series]) -> None:
-        self.columns: list[Column] = []
-        self._series: list[list[int]] = []
-        """Each series's columns."""
-        blocks = [np.zeros((0, len(runs)), object)]
+    @classmethod
+    def of(cls, runs: Sequence[Series]) -> "Columns":
+        """Keep the numbers that vary and that every run has. Messages come first, in their order."""
+        columns, blocks = [], [np.zeros((0, len(runs)), object)]
         for place in sorted(
             runs[0], key=lambda place: (place.message == OPENED, place.aspect not in ASPECTS)
         ):
-            length = min(len(run.get(place, ())) for run in runs)
-            if not length:
-                continue
-            block = np.array([run[place][:length] for run in runs]).T
-            varying = np.flatnonzero((block != block[:, :1]).any(axis=1)).tolist()
-            self._series.append(list(range(len(self.columns), len(self.columns) + len(varying))))
-            self.columns += [_column(place, index) for index in varying]
-            blocks.append(block[varying].astype(object))
-        self.values = np.concatenate(blocks)
-        self.words = np.array([row & (1 << 64) - 1 for row in self.values], np.uint64).reshape(
-            self.values.shape
-        )
+            if length := min(len(run.get(place, ())) for run in runs):
+                block = np.array([run[place][:length] for run in runs]).T
+                varying = np.flatnonzero((block != block[:, :1]).any(axis=1)).tolist()
+                columns += [_column(place, index) for index in varying]
+                blocks.append(block[varying].astype(object))
+        return cls(columns, np.concatenate(blocks))
+
+    def with_products(self, width: int) -> "Columns":
+        """Return each series's first numbers and the product of every two, in at most `width` columns."""
+        count = (math.isqrt(8 * width + 9) - 3) // 2
+        whole = [i for i in self._series if self.columns[i[0]].place.aspect not in ("byte", "total")]
+        chosen = _interleaved(whole, count)
+        pairs = list(combinations_with_replacement(chosen, 2))
+        names = [f"{self.columns[i].name} times {self.columns[j].name}" for i, j in pairs]
+        products = [
+            Column(self.columns[j].place, None, name) for (_, j), name in zip(pairs, names, strict=True)
+        ]
+        rows = [*(self.values[i] * self.values[j] for i, j in pairs), *self.values[chosen]]
+        values = np.array(rows, object).reshape(len(rows), self.values.shape[1])
+        return Columns([*products, *(self.columns[i] for i in chosen)], values)
 
     def ends(self, width: int) -> list[list[int]]:
         """Return all the columns if they fit in `width`, or else the series' starts and their ends."""
@@ -85,7 +98,7 @@ class Columns:
         windows: dict[int, list[int]] = defaultdict(list)
         for indices in long:
             for i in indices:
-                windows[(self.columns[i].index or 0) // step].append(i)
+                windows[(self.columns[i].entry or 0) // step].append(i)
         return [sorted(window + short) for window in list(windows.values())[: 4 * MOST_SETS]]
 
     def lookalikes(self, sides: Sequence[np.ndarray]) -> list[list[int]]:

@@ -1,4 +1,4 @@
-"""Linear relations and common factors among everything that a party saw, from any senders.
+"""Algebraic relations and common factors among everything that a party saw, from any senders.
 
 The observer has the same randomness in every run here. A relation is first learned from runs of one secret,
 in all of which it is constant. It is a leak if, in new runs, whether it holds follows the secret.
@@ -59,19 +59,19 @@ def relations(pair: SecretPair, runs: int, seed: str, alpha: float) -> list[Evid
                 labels.append(label)
 
     play(SPARE_RUNS)
-    width = min(widest(runs), len(Columns(seen).columns)) if seen else 0
-    if not width:
+    if not seen or not (first := Columns.of(seen)).columns:
         return []
+    width = min(widest(runs), max(len(first.columns), len(first.with_products(widest(runs)).columns)))
     play(2 * width + 2 * SPARE_RUNS + 6 * math.isqrt(width) + TEST_RUNS)
-    search = _Search(Columns(seen), np.array(labels), alpha / 2)
+    search = _Search(Columns.of(seen), np.array(labels), alpha / 2)
     if min(map(len, search.sides)) < SPARE_RUNS:
         return []
-    if found := search.linear(pair.modulus) or search.divisor():
+    if found := search.linear(pair.modulus) or search.divisor() or search.quadratic(pair.modulus):
         return [found]
     if search.sharing_a_factor() and runs > len(seen):
         # What is left without the factor may differ only a little between the secrets.
         play(min(runs, MOST_NUMBERS // len(search.table.columns)) - len(seen))
-        search = _Search(Columns(seen), np.array(labels), alpha / 2)
+        search = _Search(Columns.of(seen), np.array(labels), alpha / 2)
     return search.common_factors()
 
 
@@ -83,6 +83,7 @@ class _Search:
         """The runs of each secret from which relations are learned."""
 
     def linear(self, declared: int | None) -> Evidence | None:
+        """Look modulo powers of two, under XOR, and modulo the `declared` prime and any that shows itself."""
         table, room = self.table, min(map(len, self.sides)) - SPARE_RUNS
         small = (
             []
@@ -101,6 +102,17 @@ class _Search:
                 if found := self._solved(_Ring(partial(algebra.modulo, modulus), modulus), chosen):
                     return found
         return None
+
+    def quadratic(self, declared: int | None) -> Evidence | None:
+        """Look among a few numbers and their products, as in a product of shares that is left unmasked."""
+        room = min(map(len, self.sides)) - SPARE_RUNS
+        wide, narrow = (self.table.with_products(min(room, most)) for most in (WIDEST, WIDEST_FOR_PRIMES))
+        if not narrow.columns:
+            return None
+        found = _Search(wide, self._labels, self._alpha)._solved(
+            POWERS_OF_TWO, list(range(len(wide.columns)))
+        )
+        return found or _Search(narrow, self._labels, self._alpha).linear(declared)
 
     def divisor(self) -> Evidence | None:
         """Look for one number whose remainder by some divisor is constant, as in a multiple of the secret."""
@@ -149,7 +161,7 @@ class _Search:
 
     def _modulus(self, chosen: list[int]) -> int | None:
         runs = self.sides[0][: len(chosen) + SPARE_RUNS]
-        rows = self.table.values[np.ix_(chosen, runs)]
+        rows = self.table.values[np.ix_(chosen, runs.tolist())]
         rows = rows[:, 1:] - rows[:, :1]
         bits = np.array([abs(row).max().bit_length() for row in rows])
         narrowest = np.argsort(bits, kind="stable")
