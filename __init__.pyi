@@ -1,3 +1,4 @@
+from .audit.cheating.trial import try_cheats as try_cheats
 from .audit.flaws import flawed as flawed
 from .audit.inspection import inspect as inspect
 from .audit.leakage.built_in import suite_pairs as suite_pairs
