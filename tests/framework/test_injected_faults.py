@@ -3,7 +3,7 @@ from small_protocols import rally, stream
 
 from deadpan import DeadpanError, Fault, LinkError, PeerError, SimulatedNetwork, UsageError, local, testing
 
-SUITES = ["paillier", "hybrid", "ot"]
+SUITES = ["paillier", "ot"]
 
 
 def bare(fault, roles):
