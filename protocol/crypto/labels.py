@@ -15,6 +15,8 @@ from .entropy import Unshared
 LABEL = np.dtype("V16")
 """A whole label as one element, for moving labels about."""
 BLOCKS_A_KEY = 1 << 20
+KEPT_WORDS = (1 << 17) + 32
+KEPT_SIZES = 256
 _ALL_IF_ODD = np.array([[0, 0], [-1, -1]]).view(LABEL).ravel()
 
 
@@ -28,6 +30,50 @@ def spread(bits: np.ndarray) -> np.ndarray:
     return _ALL_IF_ODD.take(bits).view(np.uint64)
 
 
+class Scratch:
+    """The arrays for hashing so many labels. Fill in `labels`, and `Hash.run` fills in `hashes`.
+
+    Each has a line for each alternative label of the wires. For a small layer of gates, slicing and
+    allocating would take longer than the arithmetic, so that is done once, here.
+    """
+
+    def __init__(self, memory: np.ndarray, alternatives: int, words: int, blocks: int) -> None:
+        size, self.blocks = alternatives * words, blocks
+        # Each part has a block to spare, which `update_into` asks for.
+        first, second, third, fourth = memory[: self.words_needed(alternatives, words, blocks)].reshape(4, -1)
+        self.labels, self.once = (part[:size].reshape(alternatives, -1) for part in (first, second))
+        self.mixed, self.hashes, self.repeated = (part[: size * blocks].reshape(alternatives, -1) for part in (first, third, fourth))
+        self.label_bytes, self.mixed_bytes = self.labels.data.cast("B"), self.mixed.data.cast("B")
+        self.once_bytes, self.hash_bytes = second.data.cast("B"), third.data.cast("B")
+        self.counting = _counting(words * blocks)
+
+        # `masks` shares its memory with `repeated`, which one block a label does not need.
+        self.first, self.masks = self.labels[0], fourth[:words]
+        self._low_words, self._here, self._before = _low_bits(words), third[1 : words + 1], third[:words]
+
+    @staticmethod
+    def words_needed(alternatives: int, words: int, blocks: int) -> int:
+        return 4 * (alternatives * words * blocks + 8)
+
+    def find_masks(self) -> np.ndarray:
+        """Give `spread(colours(labels[0]))`, in contiguous passes, which are three times as fast."""
+        np.bitwise_and(self.first, self._low_words, self._here)
+        np.negative(self._here, self._here)
+        self._before[0] = 0
+        return np.bitwise_or(self._here, self._before, self.masks)
+
+
+_COUNTING, _LOW_BITS = np.arange(1 << 16, dtype=np.uint64), np.tile(np.array([1, 0], np.uint64), 1 << 15)
+
+
+def _counting(words: int) -> np.ndarray:
+    return _COUNTING[:words] if words <= len(_COUNTING) else np.arange(words, dtype=np.uint64)
+
+
+def _low_bits(words: int) -> np.ndarray:
+    return _LOW_BITS[:words] if words <= len(_LOW_BITS) else np.resize(_LOW_BITS, words)
+
+
 class Hash(Unshared):
     """H(x, i) = π(π(x) ⊕ i) ⊕ π(x), with π AES (Guo, Katz, Wang and Yu, S&P 2020, §7.4).
 
@@ -39,30 +85,50 @@ class Hash(Unshared):
     def __init__(self, seed: bytes) -> None:
         super().__init__()
         self._seed, self.next_tweak = seed, 0
+        self._memory, self._scratches = np.empty(KEPT_WORDS, np.uint64), dict[tuple[int, int, int], Scratch]()
         self.change_key()
 
     def change_key(self) -> None:
         """Both parties must do this at the same point."""
         key = hashlib.sha256(self._seed + self.next_tweak.to_bytes(8)).digest()[:16]
-        self._permute_into = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update_into
+        self._permute = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update_into
         self._key_ends = self.next_tweak + BLOCKS_A_KEY
 
-    def __call__(self, labels: np.ndarray, blocks: int = 1) -> np.ndarray:
-        """Give `blocks` adjacent blocks for each label.
+    def scratch(self, alternatives: int, words: int, blocks: int = 1) -> Scratch:
+        """Give arrays for hashing `words` of labels to `blocks` blocks each. The next call overwrites them."""
+        size = alternatives, words, blocks
+        if size not in self._scratches:
+            if (needed := Scratch.words_needed(*size)) > KEPT_WORDS:
+                return Scratch(np.empty(needed, np.uint64), *size)
+            if len(self._scratches) == KEPT_SIZES:
+                self._scratches.clear()
+            self._scratches[size] = Scratch(self._memory, *size)
+        return self._scratches[size]
 
-        Leading axes hold the alternative labels of the same wires, which share their tweaks.
-        """
-        start = self._reserve(labels.shape[-1] // 2 * blocks)
-        once = self._permute(labels)
-        if blocks > 1:
-            once = once.view(LABEL).repeat(blocks, axis=-1).view(np.uint64)
-        return self._finish(once, np.arange(start, start + once.shape[-1], dtype=np.uint64))
+    def run(self, scratch: Scratch, tweaks: np.ndarray | None = None) -> np.ndarray:
+        """Hash the labels, which are overwritten. The alternatives for one wire share their tweaks."""
+        if tweaks is None:
+            tweaks = scratch.counting + self._reserve(len(scratch.counting) // 2)
+        self._permute(scratch.label_bytes, scratch.once_bytes)
+        once = scratch.once
+        if scratch.blocks > 1:
+            _repeat(once, scratch.blocks, once := scratch.repeated)
+        np.bitwise_xor(once, tweaks, scratch.mixed)
+        self._permute(scratch.mixed_bytes, scratch.hash_bytes)
+        return np.bitwise_xor(scratch.hashes, once, scratch.hashes)
+
+    def __call__(self, labels: np.ndarray, blocks: int = 1) -> np.ndarray:
+        """Give `blocks` adjacent blocks for each label. `labels` has a line for each alternative."""
+        scratch = self.scratch(len(labels), labels.shape[1], blocks)
+        scratch.labels[:] = labels
+        return self.run(scratch)
 
     def one_block_of(self, labels: np.ndarray, blocks: int, which: np.ndarray) -> np.ndarray:
         """Give only block which[i] of the `blocks` for label i."""
         first = self._reserve(len(which) * blocks) + 2 * (np.arange(len(which)) * blocks + which)
-        tweaks = (first[:, None] + np.arange(2)).astype(np.uint64).ravel()
-        return self._finish(self._permute(labels), tweaks)
+        scratch = self.scratch(1, len(labels))
+        scratch.labels[:] = labels
+        return self.run(scratch, (first[:, None] + np.arange(2)).astype(np.uint64).ravel())
 
     def _reserve(self, count: int) -> int:
         """Tweak i is the block (2i, 2i + 1). Give the first word of the next `count` tweaks."""
@@ -72,16 +138,15 @@ class Hash(Unshared):
         self.next_tweak += count
         return 2 * (self.next_tweak - count)
 
-    def _finish(self, once: np.ndarray, tweaks: np.ndarray) -> np.ndarray:
-        twice = self._permute(once ^ tweaks)
-        twice ^= once
-        return twice
 
-    def _permute(self, blocks: np.ndarray) -> np.ndarray:
-        # `update_into` asks for a block to spare.
-        out = np.empty(blocks.size + 2, np.uint64)
-        self._permute_into(blocks.ravel().data.cast("B"), out.data.cast("B"))
-        return out[:-2].reshape(blocks.shape)
+def _repeat(labels: np.ndarray, times: int, out: np.ndarray) -> None:
+    source, copies = labels.view(LABEL).ravel(), out.view(LABEL).reshape(-1, times)
+    if times > 4:
+        copies[:] = source[:, None]
+        return
+    # numpy is slow along a short last axis.
+    for copy in copies.T:
+        copy[:] = source
 
 
 def transpose(rows: np.ndarray, out: np.ndarray) -> None:

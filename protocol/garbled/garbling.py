@@ -20,7 +20,7 @@ from ..crypto.labels import colours, spread
 from .ot_extension import OtExtension
 
 GATE_BYTES = 32
-WORDS_IN_CACHE = 1 << 13
+WORDS_IN_CACHE = 1 << 12
 
 
 class Tables(Chunk, frozen=True):
@@ -81,32 +81,35 @@ class Gates(Part):
         return self._garble(a, b) if self.serving else self._evaluate(a, b)
 
     def _garble(self, a: np.ndarray, b: np.ndarray) -> Steps[np.ndarray]:
-        size, delta = b.size, self.ot.deltas(2 * b.size)
-        labels = np.empty((2, 2, *b.shape), np.uint64)
-        labels[0, 0], labels[0, 1] = a, b
-        labels = labels.reshape(2, -1)
-        zero = labels[0]
-        np.bitwise_xor(zero, delta, out=labels[1])
-        hashed_zero, hashed_one = self.ot.hash(labels)
+        size = b.size
+        scratch, delta = self.ot.hash.scratch(2, 2 * size), self.ot.deltas(2 * size)
+        zero, one = scratch.labels
+        inputs = zero.reshape(2, *b.shape)
+        inputs[0], inputs[1] = a, b
+        np.bitwise_xor(zero, delta, one)
+        where_odd, tables = scratch.find_masks(), np.empty(2 * size, np.uint64)
+        for_garbler, for_evaluator, zero_a = tables[:size], tables[size:], zero[:size].copy()
+        correction = where_odd[size:] & delta[:size]
 
-        where_odd, tables = spread(colours(zero)), hashed_zero ^ hashed_one
-        tables[:size] ^= where_odd[size:] & delta[:size]
-        halves = where_odd
-        halves &= tables
+        hashed_zero, hashed_one = self.ot.hash.run(scratch)
+        np.bitwise_xor(hashed_zero, hashed_one, tables)
+        for_garbler ^= correction
+        halves = np.bitwise_and(where_odd, tables, where_odd)
         halves ^= hashed_zero
-        tables[size:] ^= zero[:size]
+        for_evaluator ^= zero_a
+        out = (halves[:size] ^ halves[size:]).reshape(b.shape)
         yield from self._tables.write(tables)
-        return (halves[:size] ^ halves[size:]).reshape(b.shape)
+        return out
 
     def _evaluate(self, a: np.ndarray, b: np.ndarray) -> Steps[np.ndarray]:
-        size, labels = b.size, np.empty((2, *b.shape), np.uint64)
-        labels[0], labels[1] = a, b
-        labels = labels.reshape(-1)
-        hashed = self.ot.hash(labels)
-
-        tables = np.frombuffer((yield from self._tables.read(labels.nbytes)), "<u8")
-        halves = spread(colours(labels))
-        halves[:size] &= tables[:size]
-        halves[size:] &= tables[size:] ^ labels[:size]
-        halves ^= hashed
-        return (halves[:size] ^ halves[size:]).reshape(b.shape)
+        size = b.size
+        tables = np.frombuffer((yield from self._tables.read(16 * size)), "<u8")
+        scratch = self.ot.hash.scratch(1, 2 * size)
+        inputs = scratch.first.reshape(2, *b.shape)
+        inputs[0], inputs[1] = a, b
+        halves = scratch.find_masks()
+        first, second = halves[:size], halves[size:]
+        first &= tables[:size]
+        second &= tables[size:] ^ scratch.first[:size]
+        halves ^= self.ot.hash.run(scratch)[0]
+        return (first ^ second).reshape(b.shape)

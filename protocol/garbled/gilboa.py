@@ -9,6 +9,7 @@ p is the colour of the label for 0, which the server knows, and c the colour of 
 3. The server's share is p·w − H_even.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from ..core.party import Steps
 from ..core.session import Part, Session, batches
 from ..core.stream import Chunk, Stream
 from ..crypto import words
-from ..crypto.labels import colours, spread
+from ..crypto.labels import LABEL
 from ..plan.work import Estimate
 from .ot_extension import OtExtension
 
@@ -67,12 +68,7 @@ class Gilboa(Part):
         places = np.array([place % 2**64 for place in x.places], np.uint64)
         starts, blocks = _sections(matrices)
         for tile in _tiles(x.labels.shape, blocks):
-            labels = tile.gather(x.labels)
-            colour = colours(labels)
-            if self.serving:
-                hashes = self._hash(self._even_and_odd(labels, colour), blocks)
-            else:
-                hashes = self._hash(labels[None], blocks)
+            colour, hashes = self._hash(tile, x.labels, blocks)
             for weights, start, share in zip(matrices, starts, shares, strict=True):
                 pads = [tile.spread_rows(_section(hashed, start, weights)) for hashed in hashes]
                 bits = tile.spread_rows(colour.astype(share.dtype)[:, None], weights.rows)
@@ -101,6 +97,7 @@ class Gilboa(Part):
         place = tile.arranged(places.astype(word)[:, None, None, None], weights.rows)
         p_times_place = p * place
         # 1.
+        even = np.ascontiguousarray(even)
         corrections = np.subtract(even, odd, order="C")
         corrections += (place - p_times_place - p_times_place) * w
         yield from self.stream.write(*words.to_planes(corrections, weights.bits))
@@ -117,18 +114,19 @@ class Gilboa(Part):
         terms += pads
         return tile.total(terms, weights.rows)
 
-    def _even_and_odd(self, zero: np.ndarray, colour: np.ndarray) -> np.ndarray:
-        both, delta, shift = np.empty((2, len(zero)), np.uint64), self.ot.deltas(len(zero)), spread(colour)
-        shift &= delta
-        np.bitwise_xor(zero, shift, out=both[0])
-        np.bitwise_xor(both[0], delta, out=both[1])
-        return both
-
-    def _hash(self, alternatives: np.ndarray, blocks: int) -> np.ndarray:
-        """For each alternative and wire, the bytes of its hash."""
-        hashed = self.ot.hash(alternatives, blocks)
-        self.party.count("hash", hashed.size // 2)
-        return hashed.view(np.uint8).reshape(len(alternatives), -1, 16 * blocks)
+    def _hash(self, tile: "_Tile", labels: np.ndarray, blocks: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each wire's colour, and the bytes of its hashes: H_even and H_odd, or the client's one."""
+        scratch = self.ot.hash.scratch(2 if self.serving else 1, 2 * tile.size, blocks)
+        tile.gather(labels, scratch.first)
+        colour = scratch.first.view(np.uint8)[::16] & 1
+        if self.serving:
+            (even, odd), delta, where_odd = scratch.labels, self.ot.deltas(2 * tile.size), scratch.find_masks()
+            where_odd &= delta
+            even ^= where_odd
+            np.bitwise_xor(even, delta, odd)
+        hashes = self.ot.hash.run(scratch)
+        self.party.count("hash", hashes.size // 2)
+        return colour, hashes.view(np.uint8).reshape(len(hashes), -1, 16 * blocks)
 
     def estimate(self, total: Estimate, wires: int, matrices: Sequence[Weights]) -> None:
         total.receive(wires * sum(m.rows * words.byte_size(m.bits) for m in matrices))
@@ -161,10 +159,11 @@ class _Tile:
         shape = [part.stop - part.start for part in (places, vectors, columns)]
         self._order = sorted(range(3), key=shape.__getitem__)
         self._shape = [shape[axis] for axis in self._order]
+        self.size = math.prod(shape)
 
-    def gather(self, labels: np.ndarray) -> np.ndarray:
-        """The tile's labels, as one run of words."""
-        return labels[self.places, self.vectors, self.columns].transpose(self._order).ravel().view(np.uint64)
+    def gather(self, labels: np.ndarray, out: np.ndarray) -> None:
+        """Copy the tile's labels into one run of words."""
+        out.view(LABEL).reshape(self._shape)[:] = labels[self.places, self.vectors, self.columns].transpose(self._order)
 
     def spread_rows(self, by_wire: np.ndarray, rows: int | None = None) -> np.ndarray:
         """Arrange an array that has a line for each wire, in the order of `gather`."""
