@@ -1,6 +1,6 @@
 """Times queries between a client in this process and `deadpan serve` in another, over TLS on loopback.
 
-    python benchmarks/queries.py MODEL VECTORS.npy SUITE [--key-bits B] [--queries N] [--idle S] [--network P]
+    python benchmarks/queries.py MODEL VECTORS.npy SUITE [OPTIONS]
 
 Prints one JSON object. Every answer is checked against the plain suite.
 """
@@ -24,6 +24,8 @@ from proxy import proxy
 
 import deadpan
 
+NO_RATE_LIMIT = "--queries-per-minute=1000000000"
+
 
 @contextmanager
 def served(model: Path | str, *options: str, workers: int | None = 1) -> Iterator[tuple[str, psutil.Process]]:
@@ -43,45 +45,53 @@ def peak_megabytes(*processes: psutil.Process) -> float:
     return sum(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) / 1000
 
 
-async def timed(address: str, vectors: np.ndarray, options: argparse.Namespace) -> list[tuple[float, Any]]:
+async def timed(
+    address: str, batches: list[list[np.ndarray]], options: argparse.Namespace
+) -> list[tuple[float, Any]]:
     """The clock never stops between back-to-back queries, so work done ahead is counted too."""
     runs, client = [], deadpan.connect(address, suite=options.suite, key_bits=options.key_bits)
     start = time.perf_counter()
     async with client:
-        for vector in vectors:
+        for batch in batches:
             if options.idle and runs:
                 await asyncio.sleep(options.idle)
                 start = time.perf_counter()
-            result = await client.ask(vector)
-            runs.append((time.perf_counter() - start, result))
+            results = [await client.ask(batch[0])] if len(batch) == 1 else await client.ask_many(batch)
+            runs.append((time.perf_counter() - start, results))
             start += runs[-1][0]
     return runs
 
 
 def main(options: argparse.Namespace) -> dict[str, Any]:
-    vectors = np.load(options.vectors)
-    vectors = vectors[np.arange(options.queries + 1) % len(vectors)]
-    with served(options.model) as (address, server):
+    """Times and bytes are for one input."""
+    vectors, size = np.load(options.vectors), options.batch
+    picks = np.arange((options.queries + 1) * size).reshape(-1, size) % len(vectors)
+    with served(options.model, f"--suite={options.suite}", NO_RATE_LIMIT) as (address, server):
         port = re.findall(r":(\d+)/", address)[0]
         with proxy(int(port), options.network) if options.network else nullcontext(port) as through:
-            runs = asyncio.run(timed(address.replace(f":{port}/", f":{through}/"), vectors, options))
+            batches = [[vectors[i] for i in batch] for batch in picks]
+            runs = asyncio.run(timed(address.replace(f":{port}/", f":{through}/"), batches, options))
         memory = {
             "client_mb": peak_megabytes(psutil.Process()),
             "server_mb": peak_megabytes(server, *server.children()),
         }
-    plan = deadpan.Model.load(options.model).plan
-    if [result.answer for _, result in runs] != [plan.evaluate(vector) for vector in vectors]:
+    expected = deadpan.Model.load(options.model).plan.evaluate_many(vectors)
+    if [result.answer for _, results in runs for result in results] != [expected[i] for i in picks.ravel()]:
         raise SystemExit("a private answer differs from the plain one")
-    (first_seconds, first), (_, warm), seconds = runs[0], runs[-1], [s for s, _ in runs[1:]]
+    (first_seconds, first), (_, warm), seconds = runs[0], runs[-1], [s / size for s, _ in runs[1:]]
     return memory | {
         "seconds": median(seconds),
         "mean_seconds": fmean(seconds),
-        "bytes": warm.bytes_sent + warm.bytes_received,
-        "flights": warm.rounds,
+        "bytes": traffic(warm) // size,
+        "flights": warm[0].rounds,
         "first_seconds": first_seconds,
-        "first_bytes": first.bytes_sent + first.bytes_received,
-        "first_flights": first.rounds,
+        "first_bytes": traffic(first),
+        "first_flights": first[0].rounds,
     }
+
+
+def traffic(results: list[deadpan.Result]) -> int:
+    return sum(result.bytes_sent + result.bytes_received for result in results)
 
 
 if __name__ == "__main__":
@@ -91,6 +101,7 @@ if __name__ == "__main__":
     parser.add_argument("suite")
     parser.add_argument("--key-bits", type=int, default=3072)
     parser.add_argument("--queries", type=int, default=8, help="after the connection's first")
+    parser.add_argument("--batch", type=int, default=1, help="inputs to a query")
     parser.add_argument("--idle", type=float, default=0, help="seconds to wait before each")
     parser.add_argument("--network", help="a profile for the delaying proxy, such as 40ms,100mbit")
     print(json.dumps(main(parser.parse_args())))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from shapes import SHAPES
 
 import deadpan
 
@@ -39,6 +40,19 @@ def gallery(entries: int, folder: Path) -> Workload:
     model = deadpan.train((rows, labels), features="vectors", reduce="none", k=1, levels=65536, range="-1:1")
     vectors = [model.card.encode(row).vector for row in random.uniform(-1, 1, (QUERIES, 6))]
     return _saved(folder / f"gallery-{entries}", model, vectors, None)
+
+
+def shape(name: str, folder: Path, seed: int) -> Workload:
+    """One of `SHAPES`, under a card that passes whole numbers through."""
+    random = np.random.default_rng(seed)
+    plan = SHAPES[name](random)
+    inputs, levels, classes = plan.spec.code.inputs, plan.levels, plan.spec.nodes[-1].high + 1
+    vectors = random.integers(levels, size=(64, inputs))
+    examples = vectors[:classes], np.arange(classes).astype(str)
+    card = deadpan.train(
+        examples, features="vectors", reduce="none", k=1, levels=levels, range=f"0:{levels - 1}"
+    ).card
+    return _saved(folder / f"random-{name}", deadpan.Model(card, plan), list(vectors), None)
 
 
 def _real(name: str, folder: Path) -> tuple[deadpan.Dataset, Any]:

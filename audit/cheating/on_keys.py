@@ -40,7 +40,7 @@ def inconsistent_columns(target: Target) -> bool:
             masked = super().masked(u, x)
             for tree in self.trees:
                 columns = np.arange(half * GUESSES) // GUESSES == tree % half
-                masked[tree, :-PADDING_WORDS] ^= labels.row_of(columns)
+                masked[tree, PADDING_WORDS:] ^= labels.row_of(columns)
             return masked
 
         def client(self, bits: np.ndarray) -> Steps[np.ndarray]:

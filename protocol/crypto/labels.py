@@ -42,7 +42,9 @@ class Scratch:
         # Each part has a block to spare, which `update_into` asks for.
         first, second, third, fourth = memory[: self.words_needed(alternatives, words, blocks)].reshape(4, -1)
         self.labels, self.once = (part[:size].reshape(alternatives, -1) for part in (first, second))
-        self.mixed, self.hashes, self.repeated = (part[: size * blocks].reshape(alternatives, -1) for part in (first, third, fourth))
+        self.mixed, self.hashes, self.repeated = (
+            part[: size * blocks].reshape(alternatives, -1) for part in (first, third, fourth)
+        )
         self.label_bytes, self.mixed_bytes = self.labels.data.cast("B"), self.mixed.data.cast("B")
         self.once_bytes, self.hash_bytes = second.data.cast("B"), third.data.cast("B")
         self.counting = _counting(words * blocks)

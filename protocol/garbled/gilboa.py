@@ -120,7 +120,11 @@ class Gilboa(Part):
         tile.gather(labels, scratch.first)
         colour = scratch.first.view(np.uint8)[::16] & 1
         if self.serving:
-            (even, odd), delta, where_odd = scratch.labels, self.ot.deltas(2 * tile.size), scratch.find_masks()
+            (even, odd), delta, where_odd = (
+                scratch.labels,
+                self.ot.deltas(2 * tile.size),
+                scratch.find_masks(),
+            )
             where_odd &= delta
             even ^= where_odd
             np.bitwise_xor(even, delta, odd)
@@ -163,7 +167,9 @@ class _Tile:
 
     def gather(self, labels: np.ndarray, out: np.ndarray) -> None:
         """Copy the tile's labels into one run of words."""
-        out.view(LABEL).reshape(self._shape)[:] = labels[self.places, self.vectors, self.columns].transpose(self._order)
+        out.view(LABEL).reshape(self._shape)[:] = labels[self.places, self.vectors, self.columns].transpose(
+            self._order
+        )
 
     def spread_rows(self, by_wire: np.ndarray, rows: int | None = None) -> np.ndarray:
         """Arrange an array that has a line for each wire, in the order of `gather`."""

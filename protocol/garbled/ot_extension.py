@@ -9,7 +9,7 @@ Once a connection:
 
 For each message of transfers:
 3. From the leaves' streams the client has u and 128 rows v_i, and the server w_i = v_i ⊕ Δ_i·u.
-4. The client appends 128 random bits to x, and sends u ⊕ x for each tree. The server gets q_i = v_i ⊕ Δ_i·x.
+4. The client puts 128 random bits before x, and sends u ⊕ x for each tree. The server gets q_i = v_i ⊕ Δ_i·x.
 5. All that the client has sent so far picks a linear hash R. The client sends R(x), which the random bits
    hide, and a digest of the R(v_i). The server checks them against R(q_i) ⊕ Δ_i·R(x). A client that used
    different x in different trees passes only by guessing those trees' bits of Δ.
@@ -34,6 +34,7 @@ from .base_ot import BaseOt
 
 WORDS_A_MESSAGE = 512
 PADDING_WORDS = 2
+"""They come first, to fill one whole block of R. Split over two, they would not always hide R(x)."""
 
 
 class HashSeed(Message, frozen=True):
@@ -90,13 +91,13 @@ class OtExtension(Part):
             # 3.
             v, u = self._take(piece)
             # 4.
-            padded = np.append(labels.row_of(x[piece]), self.party.entropy.words(PADDING_WORDS))
+            padded = np.append(self.party.entropy.words(PADDING_WORDS), labels.row_of(x[piece]))
             masked = self.masked(u, padded).tobytes()
             # 5.
             key = self._challenge(masked)
             hashed = subspace.row_hashes(key, padded[None]).tobytes()
             yield from self.send(Choices(masked, hashed, _digest(subspace.row_hashes(key, v))))
-            out[piece].reshape(128, -1)[:] = v[:, :-PADDING_WORDS]
+            out[piece].reshape(128, -1)[:] = v[:, PADDING_WORDS:]
         # 6. Only now, while the server is at work.
         for piece in pieces:
             labels.transpose(out[piece].reshape(128, -1).copy(), out[piece].reshape(64, -1, 2))
@@ -120,7 +121,7 @@ class OtExtension(Part):
             # 5.
             self.check_choices(q, choices)
             # 6.
-            labels.transpose(q[:, :-PADDING_WORDS].copy(), out[piece].reshape(64, -1, 2))
+            labels.transpose(q[:, PADDING_WORDS:].copy(), out[piece].reshape(64, -1, 2))
         self.party.count("ot", count)
         return out.ravel()[: 2 * count]
 

@@ -147,7 +147,9 @@ class Value(NDArrayOperatorsMixin):
         for target in out:
             if target is not inputs[0]:
                 raise UsageError("`out` cannot be traced; assign the result to a name")
-            if isinstance(target, Value) and target.ndim:
+            if not isinstance(target, Value):
+                raise UsageError("a secret cannot be written into a plain array; write t = t + x, not t += x")
+            if target.ndim:
                 target.writes.append(None)
         return result
 

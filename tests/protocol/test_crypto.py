@@ -21,7 +21,7 @@ from deadpan.protocol.crypto.entropy import KAPPA, Entropy, Seeded
 from deadpan.protocol.crypto.fixed_base import FixedBase, FixedBaseModSquare
 from deadpan.protocol.crypto.multiexp import multiexp
 from deadpan.protocol.crypto.paillier import Paillier, PaillierHolder, PaillierKey
-from deadpan.protocol.crypto.stock import Stock
+from deadpan.protocol.crypto.randomness_pool import RandomnessPool
 from deadpan.strategies import between
 
 KEY, DGK = keys().paillier, keys().dgk
@@ -150,7 +150,7 @@ def test_draws_are_uniform():
 @given(st.lists(st.integers(0, 9) | st.sampled_from(["refill", "end"]), max_size=30))
 def test_a_stock_hands_out_each_value_once_and_in_order(moves):
     serial = iter(range(10_000))
-    stock, taken = Stock(lambda n: [next(serial) for _ in range(n)], step=4, guess=6, most=20), []
+    stock, taken = RandomnessPool(lambda n: [next(serial) for _ in range(n)], step=4, guess=6, most=20), []
     for move in moves:
         if move == "end":
             stock.end_query()

@@ -79,6 +79,9 @@ def _getitem(x: Value, key: Any) -> Value:
     rows = reshape(transpose(x, [*kept, *picked]), (*(x.shape[axis] for axis in kept), -1))
     result = _pick(rows, _flat_index(list(picked.values()), lengths))
     result.boolean = x.boolean
+    if result.ndim == len(kept):
+        # In NumPy, plain integers give a view.
+        result.writes, result.writes_seen = x.writes, x.writes_seen
 
     # NumPy puts the indices' axes where the picked ones stood, or first if those were apart.
     new_axes, start = result.ndim - len(kept), min(picked) if adjacent else 0

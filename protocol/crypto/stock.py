@@ -1,5 +1,0 @@
-"""The former name of `RandomnessPool`."""
-
-from .randomness_pool import RandomnessPool
-
-Stock = RandomnessPool
