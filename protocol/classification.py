@@ -11,7 +11,7 @@ from .plan.spec import Answer, Spec
 from .selection.workspace import Workspace
 from .suite import Suite
 
-BATCH_MEMORY = 192 << 20
+BATCH_MEMORY = 256 << 20
 """The bytes that a party may hold for one query's batch, unless a single input needs more."""
 MOST_AT_ONCE = 256
 
@@ -22,8 +22,10 @@ class Classification:
     def __init__(self, session: Session, suite: Suite, spec: Spec) -> None:
         self.session, self.party, self.suite, self.spec = session, session.party, suite, spec
         self.affine, self.selection = suite.engines(session, spec)
-        memory = suite.estimate(spec, key_bits=session.key_bits).memory
-        self.most_at_once = max(1, min(MOST_AT_ONCE, BATCH_MEMORY // max(1, memory)))
+        cost = suite.estimate(spec, key_bits=session.key_bits)
+        self.most_at_once = max(
+            1, min(MOST_AT_ONCE, BATCH_MEMORY // max(1, cost.memory - cost.shared_memory))
+        )
         """How many inputs one query may carry. A longer batch is cut into queries of this size."""
 
     def client(self, vectors: Sequence[np.ndarray]) -> Steps[list[Answer]]:

@@ -97,7 +97,7 @@ class Hash(Unshared):
         self._key_ends = self.next_tweak + BLOCKS_A_KEY
 
     def scratch(self, alternatives: int, words: int, blocks: int = 1) -> Scratch:
-        """Give arrays for hashing `words` of labels to `blocks` blocks each. The next call overwrites them."""
+        """Give arrays for hashing `words` of labels to `blocks` blocks each. They are shared."""
         size = alternatives, words, blocks
         if size not in self._scratches:
             if (needed := Scratch.words_needed(*size)) > KEPT_WORDS:

@@ -66,6 +66,9 @@ class LatticeEngine(ShareEngine):
         # With two flights, the server replies. Its bytes are counted already.
         total.receive(cost.flights - 1)
         total.memory += cost.memory
+        small, large = (estimate(shape, inputs * node.size // shape.rows) for inputs in (64, 128))
+        if small and large:
+            total.shared_memory += max(0, cost.memory - max(0, large.memory - small.memory) // 64)
         return None
 
     def _is_own(self, index: int) -> bool:

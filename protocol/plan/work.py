@@ -36,6 +36,8 @@ class Estimate:
     flights: int = 0
     memory: int = 0
     ciphertexts: int = 0
+    shared_memory: int = 0
+    """The part of `memory` that further inputs of a batch do not add to."""
 
     def send(self, size: int, ciphertexts: int = 0) -> None:
         """Count bytes from the client to the server."""
