@@ -1,12 +1,13 @@
 """Where experiments run: this machine's cores, or a Dask cluster."""
 
+import asyncio
 import logging
 import os
 import signal
 import threading
 import warnings
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -56,6 +57,7 @@ def _processes() -> Iterator[Executor]:
 def _dask(scheduler: str) -> Iterator[Executor]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm.core import CommClosedError
     except ImportError:
         raise UsageError("--scheduler needs Dask: install deadpan with its `dask` extra") from None
     try:
@@ -64,6 +66,7 @@ def _dask(scheduler: str) -> Iterator[Executor]:
         raise LinkError(f"no Dask scheduler answered at {scheduler} in {CONNECT_SECONDS} s") from None
     except ValueError as error:
         raise UsageError(f"{scheduler} is not a Dask scheduler's address: {error}") from None
+    logging.getLogger("distributed.client").addFilter(_is_not_a_lost_link)
     with client:
         if not client.nthreads():
             logging.getLogger("deadpan").warning("waiting for a worker: run `dask worker %s`", scheduler)
@@ -73,7 +76,17 @@ def _dask(scheduler: str) -> Iterator[Executor]:
             yield pool
         except KilledWorker as error:
             raise DeadpanError("a task killed each Dask worker that ran it; they may lack memory") from error
+        except Exception as error:
+            # Dask cancels the tasks under way, and refuses new ones with errors of several types.
+            if isinstance(error, CancelledError | CommClosedError) or client.status != "running":
+                raise LinkError(f"the Dask scheduler at {scheduler} was lost") from error
+            raise
         pool.shutdown()
+
+
+def _is_not_a_lost_link(record: logging.LogRecord) -> bool:
+    """Dask logs a traceback for each failure to reach its scheduler, which `_dask` reports in one line."""
+    return not (record.exc_info and isinstance(record.exc_info[1], OSError | asyncio.CancelledError))
 
 
 def _end_with(parent: int) -> None:

@@ -16,7 +16,7 @@ from ..protocol.conversation import VERSION, Hello, Query, Welcome
 from ..protocol.core.keys import KeyRecord, Keys
 from ..protocol.core.messages import M, decode
 from ..protocol.crypto.entropy import Entropy
-from ..protocol.plan.plan import Plan
+from ..protocol.plan.plan import Plan, PlanRecord
 from ..protocol.suite import SUITES, Suite, find_suite
 from ..recognition.card import Card
 from .transcript import Transcript
@@ -62,7 +62,9 @@ class View:
             if name == "client" and hello:
                 return self._client_role(hello, welcome, suite, labels)
             if name == "server" and (given := next(self.events((Given, "plan")), None)):
-                return self._server_role(storage.convert(given.value, Plan), welcome, suite)
+                return self._server_role(
+                    Plan.from_record(storage.convert(given.value, PlanRecord)), welcome, suite
+                )
         except ValueError as error:
             raise UsageError(f"{path} cannot be replayed: {error}") from None
         raise UsageError(

@@ -40,6 +40,7 @@ from deadpan.text import table
 
 Cases = list[tuple[np.ndarray, tuple[int, ...]]]
 A_MILLION_A_DAY = 1e6 / 86_400
+MEASURED = "lattice", "ot", "hybrid", "paillier"
 
 
 @dataclass
@@ -127,7 +128,7 @@ model_option = click.option("--model", help="A model file.")
 
 @main.command()
 @model_option
-@click.option("--suite", "names", multiple=True, default=("ot", "hybrid", "paillier"))
+@click.option("--suite", "names", multiple=True, default=MEASURED)
 @click.option("--key-bits", default=3072)
 @click.option("--seconds", default=8.0)
 def suites(model: str | None, names: list[str], key_bits: int, seconds: float) -> None:
@@ -167,7 +168,7 @@ def memory(model: str | None, connections: int) -> None:
                 sizes.append(server.megabytes())
         return (sizes[-1] - sizes[0]) / connections
 
-    for suite in ("ot", "hybrid", "paillier"):
+    for suite in MEASURED:
         with served(model, 1, f"--suite={suite}") as server:
             print(f"{suite}: {server.megabytes():.0f} MB with one worker and no client", end=", ")
             print(f"then {asyncio.run(measure(server, suite)):.1f} MB a connection")

@@ -5,13 +5,13 @@ import click
 from ..text import table
 from .output import say
 
-SHOWN = ("paillier", "hybrid", "ot")
-"""The paper's system comes first, and then each step from it to the default."""
+SHOWN = ("paillier", "hybrid", "ot", "lattice")
+"""The paper's system comes first, and then each step from it to the fastest."""
 
 
 @click.command()
 def demo() -> None:
-    """Train on synthetic faces, and classify a new one privately under three suites."""
+    """Train on synthetic faces, and classify a new one privately under four suites."""
     from ..parties.costs import Costs
     from ..parties.local import local
     from ..protocol.core.keys import DEFAULT_KEY_BITS

@@ -43,6 +43,7 @@ class Server:
 
     def __init__(self, model: Model | Plan, *, suites: Iterable[Suite | str] = DEFAULT_SUITES) -> None:
         self.plan = model.plan if isinstance(model, Model) else model
+        self._plan_record = self.plan.to_record()
         self.card = storage.pack(model.card) if isinstance(model, Model) else b""
         self.suites = {suite.name: suite for suite in map(find_suite, suites)}
         if not self.suites:
@@ -61,7 +62,7 @@ class Server:
         gate = gate or Gate()
         try:
             actor = Actor("server", {"client": link}, entropy=entropy, host=host, sinks=sinks)
-            actor.given("plan", self.plan)
+            actor.given("plan", self._plan_record)
             classification = await actor.run(
                 conversation.admit(actor.party, self.suites, self.plan.spec, self.card, review=gate.greeted)
             )

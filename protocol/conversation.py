@@ -78,12 +78,10 @@ def connect(
     welcome = yield from _greet(party, suites, key_bits, asking)
     suite = next(suite for suite in suites if suite.name == welcome.suite)
     review(suite, welcome)
-    return (yield from join(party, suite, welcome, keys))
-
-
-def greet(party: Party, suite: Suite, key_bits: int) -> Steps[Welcome]:
-    """Run the first half of `connect`."""
-    return _greet(party, [suite], key_bits, False)
+    session = Session(party, serving=False, keys=keys, key_bits=key_bits, substitutes=suite.substitutes)
+    classification = Classification(session, suite, welcome.spec)
+    yield from session.setup()
+    return classification
 
 
 def _greet(party: Party, suites: Sequence[Suite], key_bits: int, asking: bool) -> Steps[Welcome]:
@@ -100,16 +98,6 @@ def _greet(party: Party, suites: Sequence[Suite], key_bits: int, asking: bool) -
                 tell="server",
             )
     return welcome
-
-
-def join(party: Party, suite: Suite, welcome: Welcome, keys: Keys | None = None) -> Steps[Classification]:
-    """Run the second half of `connect`."""
-    session = Session(
-        party, serving=False, keys=keys, key_bits=welcome.key_bits, substitutes=suite.substitutes
-    )
-    classification = Classification(session, suite, welcome.spec)
-    yield from session.setup()
-    return classification
 
 
 def ask(classification: Classification, vector: ArrayLike) -> Steps[Answer]:

@@ -149,8 +149,8 @@ def test_the_demo_gives_the_answer_first_and_agrees_with_plaintext_under_each_su
     text = run("demo").stdout
     assert text.index("Under paillier the answer is surprise") < text.index("subprotocol")
     rows = [line.split() for line in text.splitlines()]
-    assert [row[:3] for row in rows[-4:-1]] == [
-        [suite, "surprise", "surprise"] for suite in ("paillier", "hybrid", "ot")
+    assert [row[:3] for row in rows[-5:-1]] == [
+        [suite, "surprise", "surprise"] for suite in ("paillier", "hybrid", "ot", "lattice")
     ]
 
 

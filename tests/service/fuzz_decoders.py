@@ -48,6 +48,7 @@ with atheris.instrument_imports(include=["deadpan"]) if __name__ == "__main__" e
 
 FOLDER = tempfile.TemporaryDirectory()
 FILE = Path(FOLDER.name, "input")
+FIRST_FORMAT = Path(__file__).parents[1] / "formats" / "1-vectors.model"
 
 
 class Wire(asyncio.Transport):
@@ -172,7 +173,7 @@ def seeds():
         "welcome": [encode(Welcome(1, "ot", 3072, m.plan.spec, storage.pack(m.card))) for m in models],
         "address": [Address(host, 1, bytes(16), "f" * 64).reveal().encode() for host in ("localhost", "::1")],
         "model-file": [saved(models[0])],
-        "model": [storage.pack(model) for model in models],
+        "model": [msgpack.unpackb(file)[3] for file in (*map(saved, models), FIRST_FORMAT.read_bytes())],
         "key-file": [saved(keys), b'{"p": "%s", "q": "%s", "pub": {"n": "%s"}}' % tuple(numbers)],
         "key": [storage.pack(keys.to_record())],
         "identity": [storage.pack(Identity.generate())],

@@ -204,3 +204,24 @@ async def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(trained
         for command in (evaluate, ("audit", "--suite=ot", "--seed=1", "--runs=64")):
             here = await output_of(*command, "--json")
             assert await output_of(*command, "--json", "--scheduler", scheduler) == here
+
+
+async def test_an_audit_that_loses_its_dask_scheduler_ends_with_one_line(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    port, dask = free_port(), (sys.executable, "-m", "dask")
+    address, quiet = f"tcp://127.0.0.1:{port}", {"stderr": DEVNULL, "cwd": tmp_path}
+    private = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
+    async with AsyncExitStack() as stack:
+        start = stack.enter_async_context
+        scheduler = await start(running(*dask, "scheduler", *private, f"--port={port}", **quiet))
+        await until(lambda: is_listening(port), 60)
+        await start(running(*dask, "worker", address, *private, "--no-nanny", "--nthreads=1", **quiet))
+        async with distributed.Client(address, asynchronous=True) as watcher, asyncio.timeout(60):
+            await watcher.wait_for_workers(1)
+            audit = await start(running(*DEADPAN, "audit", "--scheduler", address, stdout=PIPE, stderr=PIPE))
+            while not any((await watcher.processing()).values()):
+                await asyncio.sleep(0.1)
+        scheduler.kill()
+        _, errors = await asyncio.wait_for(audit.communicate(), 60)
+    assert errors.decode().splitlines() == [f"error: the Dask scheduler at {address} was lost"]
+    assert audit.returncode == 2

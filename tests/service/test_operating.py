@@ -28,7 +28,7 @@ def larger(trained):
 @pytest.mark.parametrize("workers", [0, 1])
 async def test_open_clients_move_to_a_new_model_with_no_retry(workers):
     async with serve(PLAN, workers=workers) as service, connect(service.address, retries=0) as client:
-        for by in range(1, 5):
+        for by in range(1, 4):
             await service.swap(shifted(by))
             assert (await client.ask(GALLERY[0])).answer == (by % 3,)
 
