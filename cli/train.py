@@ -25,9 +25,10 @@ EXAMPLES = [
 def train(data: str, output: str, **options: Any) -> None:
     """Train a model on a folder for each class, or on a CSV.
 
-    With no options, it finds and aligns the faces and builds the most accurate pipeline. If DATA has
+    With no options, it finds and aligns the faces and chooses a classifier by validation. If DATA has
     splits, only the training split is used.
     """
+    from ..parties.training import SMALLER_MODEL
     from ..protocol.suite import SUITES, refusals
     from ..recognition.training.examples import prepare
     from ..recognition.training.training import train_measured
@@ -46,9 +47,7 @@ def train(data: str, output: str, **options: Any) -> None:
     for suite, reason in refused.items():
         warn(f"{suite} clients will refuse this model: {reason}")
     if len(refused) == len(SUITES):
-        raise UsageError(
-            "no suite runs this model, so it was not written; use fewer examples or a linear classifier"
-        )
+        raise UsageError(f"no suite runs this model, so it was not written; {SMALLER_MODEL}")
     model.save(output)
 
     chosen, card = examples.options, model.card

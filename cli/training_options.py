@@ -55,7 +55,7 @@ OPTIONS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "--rescale/--no-rescale": (
             bool,
             "Give every column the same range.",
-            "yes, but for kNN without FLDA",
+            "yes, except for kNN with a threshold or without FLDA",
         ),
     },
     "Reduction": {
@@ -68,11 +68,21 @@ OPTIONS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "--shrinkage": ("auto|0..1", "Shrinks FLDA's within-class scatter.", "auto; 0 for pixels"),
     },
     "Classifier": {
-        "--classifier": (_choice(*CLASSIFIERS), "What is trained.", "logistic; hi-svr for numeric targets"),
+        "--classifier": (
+            _choice(*CLASSIFIERS),
+            "What is trained.",
+            "logistic or mlp, by validation; hi-svr for numeric targets",
+        ),
         "-k": (int, "Neighbours. Alone, it implies --classifier knn.", "5; 25 for regression"),
         "--metric": (_choice("l1", "l2"), "kNN's distance.", "l2; l1 on unreduced histograms"),
-        "--threshold": (float, 'Answer "unknown" when the nearest neighbour is further than this.', ""),
+        "--hidden": (int, "The network's hidden units. Alone, it implies --classifier mlp.", "32 to 256"),
         "--cost": (float, "C of an SVM or of logistic regression.", "5 for logistic"),
+    },
+    "Doubt": {
+        "--unsure": ("P", 'Answer "unsure" on about the least certain P of new inputs, such as 0.1.', ""),
+        "--top": ("K", "Reveal the K best classes, in order.", "1"),
+        "--threshold": (float, 'Answer "unknown" when the nearest neighbour is further than this.', ""),
+        "--false-accept": ("RATE", "Choose the threshold that accepts this share of strangers.", ""),
     },
     "Rounding": {
         "--levels": (int, "Each input value is rounded to this many levels.", "32 for soft-pmh"),
@@ -94,7 +104,7 @@ def training_options(command: F) -> F:
 
 def report(lines: Iterable[str], left_out: tuple[str, ...]) -> None:
     """Print how the data was understood, and a count of what was left out, on standard error."""
-    from ..recognition.training.encoding import left_out_line
+    from ..recognition.training.examples.encoding import left_out_line
 
     for line in lines:
         warn(line)

@@ -12,9 +12,10 @@ from ..protocol.core.keys import DEFAULT_KEY_BITS, Keys
 from ..protocol.paillier.paillier_engine import PaillierEngine
 from ..protocol.suite import Suite, find_suite
 from ..recognition.model import Model
-from ..recognition.training.evaluation import Answerer, cross_validate, score_model, score_test_split
+from ..recognition.training.evaluation.cross_validation import cross_validate
+from ..recognition.training.evaluation.figures import Answerer, Evaluation
+from ..recognition.training.evaluation.held_out import score_model, score_test_split
 from ..recognition.training.examples import Data, load, prepare
-from ..recognition.training.figures import Evaluation
 from ..recognition.training.options import Options, TrainingOptions
 from ..storage import PathLike
 from .local import answers

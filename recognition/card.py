@@ -19,6 +19,11 @@ from .data.queries import Encoded, Name, Query, Real, Step
 from .data.vectors import Vectors
 from .faces.faces import Faces
 
+UNKNOWN = "unknown"
+"""The last class of a model with a distance threshold, which it gives when no example is near enough."""
+UNSURE = "unsure"
+"""The last class of a model trained with `unsure`, which it gives when its two best scores are close."""
+
 
 class Target(Public, frozen=True):
     """The integer n in an answer means low + n·step."""
@@ -63,7 +68,10 @@ class Card(Public, frozen=True):
             yield Query(str(path), error=f"there is not enough memory for {path}")
 
     def decode(self, answer: Answer) -> str | dict[str, float]:
-        """Any integers decode, because a failure here would tell a cheating server about them."""
+        """Return the best class, or each target's value.
+
+        Any integers decode, because a failure here would tell a cheating server about them.
+        """
         if self.classes:
             return self.classes[answer[0] % len(self.classes)]
         limit = 1 << MAX_BITS
@@ -71,3 +79,12 @@ class Card(Public, frozen=True):
             target.name: target.low + target.step * max(-limit, min(int(value), limit))
             for target, value in zip(self.targets, answer, strict=False)
         }
+
+    def ranking(self, answer: Answer) -> tuple[str, ...]:
+        """Return the classes in an answer that reveals several, best first, and otherwise nothing.
+
+        A model that is unsure reveals no class, so its ranking is that one word.
+        """
+        if not self.classes or len(answer) < 2:
+            return ()
+        return tuple(dict.fromkeys(self.classes[index % len(self.classes)] for index in answer))

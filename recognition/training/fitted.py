@@ -1,11 +1,12 @@
 """What a classifier declares to the registry, and what fitting it gives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...protocol.plan.plan import Plan
+from .networks import Layer
 
 
 class Fitted(NamedTuple):
@@ -13,12 +14,14 @@ class Fitted(NamedTuple):
 
     `plan(fineness)` rounds it that many times more finely than usual. `predict` gives its own answers for
     rows measured in levels, and is None if nothing is rounded. `work` estimates the multiplications in one
-    answer, which bounds how many are compared.
+    answer, which bounds how many are compared. A classifier that scores each class also gives itself as the
+    `layers` of a network, whose least output wins.
     """
 
     plan: Callable[[int], Plan]
     predict: Callable[[np.ndarray], np.ndarray] | None
     work: int
+    layers: Sequence[Layer] = ()
 
 
 class Classifier(NamedTuple):
@@ -29,6 +32,8 @@ class Classifier(NamedTuple):
     """The default reduction."""
     neighbours: bool = False
     """Whether it takes -k and --metric."""
+    scores_classes: bool = False
+    """Whether it gives `layers`, and so takes --unsure and --top."""
     thermometer: bool = False
     """Whether, with no reduction, a query pays for every level of every input."""
     target_steps: int = 0

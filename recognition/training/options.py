@@ -20,7 +20,9 @@ from .classifiers import NAMES, find_classifier
 
 T = TypeVar("T")
 Positive = Annotated[float, Meta(gt=0, le=1e15)]
+Share = Annotated[float, Meta(gt=0, lt=1)]
 MAX_FEATURES = 1 << 18
+MAX_HIDDEN_UNITS = 4096
 
 
 class TrainingOptions(TypedDict, total=False):
@@ -32,6 +34,10 @@ class TrainingOptions(TypedDict, total=False):
     k: int | None
     metric: Literal["l1", "l2"] | None
     threshold: float | None
+    false_accept: float | None
+    unsure: float | None
+    top: int | None
+    hidden: int | None
     cost: float | None
     components: int | None
     shrinkage: float | Literal["auto"] | None
@@ -60,6 +66,10 @@ class Options(Public, frozen=True):
     k: Annotated[int, Meta(ge=1)] | None = None
     metric: Literal["l1", "l2"] | None = None
     threshold: Annotated[float, Meta(ge=0, le=1e15)] | None = None
+    false_accept: Share | None = None
+    unsure: Share | None = None
+    top: Annotated[int, Meta(ge=1, le=MAX_NEIGHBOURS)] | None = None
+    hidden: Annotated[int, Meta(ge=1, le=MAX_HIDDEN_UNITS)] | None = None
     cost: Positive | None = None
     components: Annotated[int, Meta(ge=1)] | None = None
     shrinkage: Annotated[float, Meta(ge=0, lt=1)] | Literal["auto"] | None = None
@@ -113,57 +123,102 @@ class Options(Public, frozen=True):
         by_classifier = self.classifier is not None and find_classifier(self.classifier).thermometer
         return self.metric == "l1" or (by_classifier and self.reduce == "none")
 
+    @property
+    def rejects(self) -> bool:
+        """Whether the model answers "unknown" for an input that is far from every example."""
+        return self.threshold is not None or self.false_accept is not None
+
+    @property
+    def leaves_classifier_open(self) -> bool:
+        """Whether these options, as the user gave them, suit the default classifier and a network alike."""
+        settings = (self.classifier, self.reduce, self.components, self.shrinkage, self.cost, self.scale)
+        return (
+            self.features in (None, "soft-pmh", "vectors")
+            and all(setting is None for setting in settings)
+            and self._default_classifier(labelled=True) == "logistic"
+        )
+
     def settled(self, *, vectors: bool, labelled: bool) -> "Options":
         """Fill in the defaults, for inputs that are vectors or pictures, with class labels or without."""
         features = self.features or ("vectors" if vectors else "soft-pmh")
-        if self.k or self.metric or self.threshold is not None:
-            classifier = self.classifier or ("knn" if labelled else "knn-regression")
-        else:
-            classifier = self.classifier or ("logistic" if labelled else "hi-svr")
+        classifier = self.classifier or self._default_classifier(labelled=labelled)
         declared = find_classifier(classifier)
-        reduce, neighbours = self.reduce, declared.neighbours
-        if reduce is None:
-            reduce = "none" if self.metric == "l1" else declared.reduce
-            if self.shrinkage is not None:
-                reduce = "flda"
-            elif self.components and reduce == "none":
-                reduce = "pca"
-        histograms = features not in ("pixels", "vectors")
-        metric = self.metric or ("l1" if neighbours and histograms and reduce == "none" else "l2")
+        reduce = self.reduce or self._default_reduction(declared.reduce)
+        bare_histograms = features not in ("pixels", "vectors") and reduce == "none"
+        metric = self.metric or ("l1" if declared.neighbours and bare_histograms else "l2")
+        settled = replace(self, features=features, classifier=classifier, reduce=reduce, metric=metric)
+
         fine, coarse = {"vectors": (4096, 128), "pixels": (256, 16)}.get(features, (32, 16))
-        thermometer = replace(self, classifier=classifier, reduce=reduce, metric=metric).thermometer
+        # Pixels take the settings of Aina et al.
+        shrinkage = 0 if features == "pixels" else "auto"
+        scale = 1000 if features == "pixels" and declared.neighbours else None
+        # A distance is in a table's own units only while its columns keep their sizes.
+        rescale = (reduce == "flda" or not declared.neighbours) and not self.rejects
         settled = replace(
-            self,
-            features=features,
-            classifier=classifier,
-            reduce=reduce,
-            metric=metric,
-            levels=self.levels or (coarse if thermometer else fine),
-            # Pixels take the first paper's settings.
-            shrinkage=(0 if features == "pixels" else "auto") if self.shrinkage is None else self.shrinkage,
-            scale=self.scale or (1000 if features == "pixels" and neighbours else None),
-            rescale=(reduce == "flda" or not neighbours) if self.rescale is None else self.rescale,
+            settled,
+            levels=self.levels or (coarse if settled.thermometer else fine),
+            shrinkage=shrinkage if self.shrinkage is None else self.shrinkage,
+            scale=self.scale or scale,
+            rescale=rescale if self.rescale is None else self.rescale,
         )
+        self._refuse_conflicts(settled)
+        if not labelled and not settled.regression:
+            raise UsageError(f"{classifier} needs class labels, not numeric targets")
+        return settled
+
+    def _default_classifier(self, *, labelled: bool) -> str:
+        if self.k or self.metric or self.rejects:
+            return "knn" if labelled else "knn-regression"
+        if self.hidden:
+            return "mlp"
+        return "logistic" if labelled else "hi-svr"
+
+    def _default_reduction(self, usual: str) -> str:
+        if self.shrinkage is not None:
+            return "flda"
+        reduce = "none" if self.metric == "l1" else usual
+        return "pca" if self.components and reduce == "none" else reduce
+
+    def _refuse_conflicts(self, settled: "Options") -> None:
+        """Refuse an option that was given here, and means nothing beside the settled ones."""
+        classifier, reduce = str(settled.classifier), settled.reduce
+        declared, doubts = find_classifier(classifier), self.unsure or self.top
+        scoring = ", ".join(name for name in NAMES if find_classifier(name).scores_classes) if doubts else ""
         for conflict, message in (
-            ((self.k or self.metric) and not neighbours, f"-k and --metric are for kNN, not {classifier}"),
-            (metric == "l1" and reduce != "none", "the L1 metric needs --reduce none"),
+            (
+                (self.k or self.metric) and not declared.neighbours,
+                f"-k and --metric are for kNN, not {classifier}",
+            ),
+            (settled.metric == "l1" and reduce != "none", "the L1 metric needs --reduce none"),
             (self.threshold is not None and classifier != "knn", "--threshold needs --classifier knn"),
+            (self.false_accept and classifier != "knn", "--false-accept needs --classifier knn"),
+            (
+                self.false_accept and self.threshold is not None,
+                "give --threshold or --false-accept, not both",
+            ),
+            (self.rejects and self.k not in (None, 1), "a distance threshold needs k = 1"),
+            (
+                doubts and not declared.scores_classes,
+                f"--unsure and --top are for {scoring}, not {classifier}",
+            ),
+            (self.hidden and classifier != "mlp", "--hidden needs --classifier mlp"),
+            (self.cost and classifier == "mlp", "--cost does not apply to mlp"),
+            (
+                self.scale and (doubts or classifier == "mlp"),
+                "--scale does not apply to mlp, --unsure or --top",
+            ),
             (self.components and reduce == "none", "--components needs --reduce flda or pca"),
             (self.shrinkage is not None and reduce != "flda", "--shrinkage needs --reduce flda"),
-            (self.range and features != "vectors", "--range needs --features vectors"),
+            (self.range and settled.features != "vectors", "--range needs --features vectors"),
             (self.range and self.range[0] >= self.range[1], "--range is LOW:HIGH, with LOW below HIGH"),
-            (
-                not labelled and not settled.regression,
-                f"{classifier} needs class labels, not numeric targets",
-            ),
         ):
             if conflict:
                 raise UsageError(message)
-        return settled
 
     def neighbours(self, gallery: int) -> int:
         """Return k for a gallery of this size."""
-        k = self.k or min(gallery, 25 if self.regression else 5 if self.threshold is None else 1)
+        usual = 25 if self.regression else 5
+        k = self.k or (1 if self.rejects else min(gallery, usual))
         if k > min(gallery, MAX_NEIGHBOURS):
             limit = f"the gallery's size, {gallery}" if k > gallery else f"the limit, {MAX_NEIGHBOURS}"
             raise UsageError(f"k = {k} is above {limit}")
@@ -184,7 +239,7 @@ class Options(Public, frozen=True):
 
 
 def within_limits(value: T) -> T:
-    """A struct's bounds are otherwise checked only when it is read, by which time it is too late."""
+    """Check a struct's bounds now. msgspec would check them only when a client reads it."""
     try:
         return msgspec.convert(msgspec.to_builtins(value), type(value))
     except msgspec.ValidationError as error:

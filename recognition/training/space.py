@@ -1,19 +1,24 @@
 """The training vectors as a classifier sees them: after the reduction, if there is one."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
+from ... import cores
 from ...protocol.plan.maps import Affine, Pairwise, Vote
 from ...protocol.plan.plan import Plan
 from ..data.queries import narrow
 from ..faces.features import SoftPmh
 from . import integers
-from .examples import Examples
+from .classifiers import find_classifier
+from .examples.examples import Examples
 from .fitted import Fitted
 from .reduction import Reduction, Spectrum, flda, pca, project
 
 FEW_FACES = 1500
+SMALL_MATRIX = 1000
 LinearFit = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
@@ -66,7 +71,21 @@ class Space:
             first, second = np.triu_indices(self.classes, 1)
             return np.array([np.bincount(np.where(row >= 0, first, second)).argmax() for row in scores])
 
-        return Fitted(plan, predict, weights.size + len(weights) * integers.SCORE_WORK)
+        work = weights.size + len(weights) * integers.SCORE_WORK
+        return Fitted(plan, predict, work, () if pairwise else [(weights, offsets)])
+
+
+def fit_classifier(examples: Examples) -> Fitted:
+    """Fit the reduction and the classifier that the examples' options name."""
+    # On small matrices BLAS's threads gain little, and on a busy machine they spin for each other.
+    threads = 1 if len(examples.vectors) <= SMALL_MATRIX else cores.threads()
+    with _blas().limit(limits=threads):
+        return find_classifier(str(examples.options.classifier)).fit(Space(examples))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def _reduce(examples: Examples) -> Reduction | None:

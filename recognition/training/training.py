@@ -1,28 +1,28 @@
-"""From a data set to a model."""
+"""From examples to a model: the settings are chosen, and then the classifier is fitted and rounded."""
 
-from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cache
-from typing import Any, NamedTuple, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from ... import cores
 from ...errors import UsageError
 from ...protocol.plan.plan import Plan
 from ..model import Model
 from . import agreement
 from .classifiers import find_classifier
-from .examples import Data, Examples, prepare, warn_of
+from .examples.examples import Examples
+from .examples.preparation import Data, prepare, warn_of
 from .fitted import Fitted
 from .options import TrainingOptions
-from .space import Space
+from .scores import from_layers
+from .space import fit_classifier
+from .tuning.choice import choose_classifier
+from .tuning.doubt import least_margin
+from .tuning.threshold import choose_threshold
 
 FINENESSES = (1, 4, 16, 64)
 FEWEST_PROBES, MOST_PROBES = 20, 400
 LEAST_AGREEMENT = 0.95
-SMALL_MATRIX = 1000
 
 
 class Trained(NamedTuple):
@@ -32,18 +32,12 @@ class Trained(NamedTuple):
     examples: Examples
 
 
-def train(data: Data, **options: Unpack[TrainingOptions]) -> Model:
-    """Train a model on a path, a Dataset or (inputs, labels), with the options of `deadpan train`.
-
-    Only the training split is used, if there is one. Images that had to be left out give a warning.
-    """
-    examples = prepare(data, **options)
-    warn_of(examples.left_out)
-    return train_measured(examples).model
-
-
 def train_measured(examples: Examples) -> Trained:
     """Fit a model, and round it ever more finely until it answers as it did in floating point."""
+    if examples.classifier_is_open:
+        examples = choose_classifier(examples)
+    if examples.options.false_accept:
+        examples = choose_threshold(examples)
     options, fitted, trials = examples.options, _fit(examples), []
     for fineness in FINENESSES:
         finer = examples.with_more_levels() if trials else None
@@ -67,7 +61,7 @@ def train_measured(examples: Examples) -> Trained:
         problem = f"rounded to integers, the model keeps only {share:.1%} of its answers"
         if share < LEAST_AGREEMENT and not (options.scale or examples.levels_given):
             raise UsageError(f"{problem}; try --rescale, or take the logarithm of columns with long tails")
-        examples = replace(examples, notes=(*examples.notes, problem))
+        examples = examples.noting(problem)
     return Trained(Model(examples.card, plan, share), examples)
 
 
@@ -77,8 +71,12 @@ def fit(examples: Examples) -> Plan:
 
 
 def _fit(examples: Examples) -> Fitted:
-    with _blas_threads(len(examples.vectors)):
-        return find_classifier(str(examples.options.classifier)).fit(Space(examples))
+    options = examples.options
+    margin = least_margin(examples) if options.unsure else None
+    fitted = fit_classifier(examples)
+    if options.unsure or options.top:
+        return from_layers(fitted.layers, examples, options.top or 1, margin)
+    return fitted
 
 
 def _agreement(examples: Examples, fitted: Fitted, plan: Plan) -> float:
@@ -96,11 +94,8 @@ def _agreement(examples: Examples, fitted: Fitted, plan: Plan) -> float:
     return float(agreement.matches(plan, vectors, fitted.predict(probes), tolerance).mean())
 
 
-def _blas_threads(rows: int) -> AbstractContextManager[Any]:
-    """On small matrices BLAS's threads gain little, and on a busy machine they spin for each other."""
-    return _blas().limit(limits=1 if rows <= SMALL_MATRIX else cores.threads())
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
+def train(data: Data, **options: Unpack[TrainingOptions]) -> Model:
+    """Train a model. `parties.training.train` replaces this."""
+    examples = prepare(data, **options)
+    warn_of(examples.left_out)
+    return train_measured(examples).model

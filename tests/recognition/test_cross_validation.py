@@ -10,9 +10,9 @@ from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 
 import deadpan
 from deadpan.cli import main
-from deadpan.recognition.training import evaluation
+from deadpan.recognition.training.evaluation.cross_validation import cross_validate
 from deadpan.recognition.training.examples import prepare
-from deadpan.recognition.training.folds import split
+from deadpan.recognition.training.examples.folds import split
 
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.choice(3, 150, p=[0.5, 0.3, 0.2])
@@ -73,7 +73,7 @@ def test_an_executor_or_a_private_suite_changes_nothing():
 
 
 def test_the_answers_come_from_the_suite():
-    result = evaluation.cross_validate(prepare(DATA), 2, 0, lambda plan, rows: [(2,)] * len(rows), None)
+    result = cross_validate(prepare(DATA), 2, 0, lambda plan, rows: [(2,)] * len(rows), None)
     assert set(result.predictions) == {"2"}
 
 

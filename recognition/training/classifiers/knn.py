@@ -15,7 +15,7 @@ from ..space import Space
 def gallery_plan(space: Space, selection: Selection, tags: np.ndarray, fineness: int) -> Plan:
     """Return the plan that measures the distance to every example, and selects among their `tags`."""
     options, (projection, scale, gallery) = space.options, space.rounded(fineness)
-    limit = (options.threshold or 0) * scale
+    limit = (options.threshold or 0) / space.examples.threshold_unit * scale
     if options.metric == "l1":
         scores = Manhattan(gallery, space.levels)
     else:
@@ -54,7 +54,9 @@ def _fit(space: Space) -> Fitted:
     options, labels = space.options, space.examples.answers
     k = options.neighbours(len(labels))
     vote = Vote(space.classes, k, rejects=options.threshold is not None)
-    limit = np.inf if options.threshold is None else options.threshold ** (1 if options.metric == "l1" else 2)
+    limit = np.inf if options.threshold is None else options.threshold / space.examples.threshold_unit
+    if options.metric == "l2":
+        limit **= 2
 
     def predict(rows: np.ndarray) -> np.ndarray:
         return np.array(

@@ -17,4 +17,4 @@ def _fit(space: Space) -> Fitted:
     return space.linear(weights)
 
 
-CLASSIFIER = Classifier(_fit, reduce="flda")
+CLASSIFIER = Classifier(_fit, reduce="flda", scores_classes=True)

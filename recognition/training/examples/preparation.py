@@ -1,23 +1,21 @@
-"""A data set turned, once, into the integer vectors that a client would send."""
+"""Reading a data set, and turning it into examples and a card."""
 
 import warnings
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from msgspec import structs
 
-from ...errors import UsageError
-from ...protocol.plan.operations.maps import MAX_LEVELS
-from ...storage import PathLike
-from ...text import some
-from ..card import Card, Target
-from ..data.dataset import Dataset
-from ..data.layouts import read_dataset
-from ..data.ranges import public_range
-from ..data.tables import is_number
-from ..data.vectors import Vectors
-from .classifiers import find_classifier
+from ....errors import UsageError
+from ....storage import PathLike
+from ....text import some
+from ...card import UNKNOWN, UNSURE, Card, Target
+from ...data.dataset import Dataset
+from ...data.layouts import read_dataset
+from ...data.ranges import public_range
+from ...data.tables import is_number
+from ..classifiers import find_classifier
+from ..options import Options, within_limits
 from .copies import copy_groups, merged
 from .encoding import (
     encode_all,
@@ -29,64 +27,11 @@ from .encoding import (
     remarks,
     usable,
 )
-from .options import Options, within_limits
+from .examples import Examples, table_rounding
 
-UNKNOWN = "unknown"
-MOST_THERMOMETER_BITS = 1 << 15
 TARGET_MARGIN = 0.5
 Data = PathLike | Dataset | tuple[Any, ...]
 """A path, a Dataset, or a tuple (inputs, answers) or (inputs, answers, subjects)."""
-
-
-@dataclass(frozen=True, repr=False)
-class Examples:
-    """Vectors with their answers: a class index for each, or a row of targets in the card's steps.
-
-    Rows with the same number in `copies` are the same input, and those in `subjects` the same person or
-    input. `samples` holds a table's numbers before rounding. `description` says what was understood.
-    """
-
-    card: Card
-    options: Options
-    vectors: np.ndarray
-    answers: np.ndarray
-    subjects: np.ndarray
-    copies: np.ndarray
-    samples: np.ndarray | None = None
-    subjects_known: bool = False
-    levels_given: bool = False
-    fineness: int = 1
-    description: tuple[str, ...] = ()
-    left_out: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-
-    def take(self, rows: np.ndarray) -> "Examples":
-        """Return the given rows, which are indices or a mask."""
-        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, **{name: value[rows] for name, value in arrays.items()})
-
-    @property
-    def unrounded(self) -> np.ndarray:
-        """The vectors measured in levels, with the fractions that a table's numbers have."""
-        inputs = self.card.inputs
-        if self.samples is None or not isinstance(inputs, Vectors):
-            return self.vectors
-        return inputs.unrounded(self.samples).clip(0, inputs.levels - 1)
-
-    def with_more_levels(self) -> "Examples | None":
-        """Return a table's examples on four times the levels, or None if they cannot have more."""
-        inputs, options = self.card.inputs, self.options
-        # A threshold is a distance in levels, so more of them would change its meaning.
-        if self.samples is None or self.levels_given or options.threshold is not None:
-            return None
-        assert isinstance(inputs, Vectors)
-        levels = 4 * inputs.levels
-        if levels > MAX_LEVELS or (options.thermometer and levels * inputs.length > MOST_THERMOMETER_BITS):
-            return None
-        options = structs.replace(options, levels=levels)
-        inputs = _rounding(self.samples, inputs.columns, options)
-        card = structs.replace(self.card, inputs=inputs)
-        return replace(self, card=card, options=options, vectors=inputs.rounded(self.samples))
 
 
 def load(data: Data, options: Options) -> Dataset:
@@ -116,7 +61,7 @@ def prepare(data: Data, *, contact_sheet: PathLike | None = None, **given: Any) 
         samples, rows = read_samples(dataset)
         for row in np.flatnonzero(~np.isfinite(samples).all(axis=1)):
             raise UsageError(f"vector {row + 1} holds a value that is missing or infinite")
-        inputs = _rounding(samples, dataset.columns, options)
+        inputs = table_rounding(samples, dataset.columns, options)
         vectors = inputs.rounded(samples)
         if inputs.clipped:
             names = some([inputs.column_name(column) for column in inputs.clipped])
@@ -148,6 +93,7 @@ def prepare(data: Data, *, contact_sheet: PathLike | None = None, **given: Any) 
         samples,
         subjects_known=used.subjects is not None,
         levels_given=asked.levels is not None,
+        classifier_is_open=asked.leaves_classifier_open and not options.regression,
         description=describe(used, whole, "training on", targets=list(targets)),
         left_out=left_out,
         notes=notes,
@@ -205,20 +151,6 @@ def _counted(names: np.ndarray) -> str:
     return some([f"{name} ({count:,})" for name, count in zip(distinct, counts, strict=True)], 12)
 
 
-def _rounding(samples: np.ndarray, columns: tuple[str, ...], options: Options) -> Vectors:
-    assert options.levels
-    # A threshold is given in levels, so their size must not depend on anything but the range.
-    exact_ties = not options.rescale and options.threshold is None
-    return Vectors.covering(
-        samples,
-        options.levels,
-        columns,
-        limits=options.range,
-        one_step=not options.rescale,
-        round_steps=exact_ties,
-    )
-
-
 def _regression_card(card: Card, targets: dict[str, np.ndarray], options: Options) -> tuple[Card, np.ndarray]:
     values = np.column_stack(list(targets.values()))
     low, high = public_range(values, TARGET_MARGIN)
@@ -235,8 +167,11 @@ def _class_card(
     if len(classes) < 2:
         rest = f" ({left_out_line(left_out)})" if left_out else ""
         raise UsageError(f"training needs at least two classes, and there is only {classes[0]}{rest}")
-    if options.threshold is not None:
-        if UNKNOWN in map(str.casefold, classes):
-            raise UsageError(f"--threshold answers {UNKNOWN!r}, which is also a class; rename that class")
-        classes.append(UNKNOWN)
+    if options.top and options.top > len(classes):
+        raise UsageError(f"--top {options.top} is more than the {len(classes)} classes")
+    if options.rejects or options.unsure:
+        extra = UNKNOWN if options.rejects else UNSURE
+        if extra in map(str.casefold, classes):
+            raise UsageError(f"this model answers {extra!r}, which is also a class; rename that class")
+        classes.append(extra)
     return structs.replace(card, classes=tuple(classes)), answers

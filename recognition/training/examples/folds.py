@@ -4,17 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import UsageError
+from ....errors import UsageError
 from .examples import Examples
 
 USUAL_FOLDS = 10
-MANY_SUBJECTS = 2000
 SUBSETS = 10
 SUBSET_CLASS_SIZE = 24
 
 
 class Fold(NamedTuple):
-    """It trains on the `pool` less the `test` rows. The standard error is taken over the `unit`s."""
+    """One test: a model is trained on the `pool` less the `test` rows.
+
+    Folds with different numbers in `unit` count as independent when the standard error is worked out.
+    """
 
     pool: np.ndarray
     test: np.ndarray
@@ -22,7 +24,10 @@ class Fold(NamedTuple):
 
 
 def split(examples: Examples, folds: int | str | None, seed: int) -> list[Fold]:
-    """`folds` is a number, "subjects", "loo", "subsets", or None for ten or as many as the classes allow."""
+    """Return the folds of a cross-validation.
+
+    `folds` is a number, "subjects", "loo", "subsets", or None for ten or as many as the classes allow.
+    """
     everything, random = np.arange(len(examples.vectors)), np.random.default_rng(seed)
     labels = np.zeros_like(everything) if examples.options.regression else examples.answers
     if folds == "loo":
@@ -49,28 +54,33 @@ def split(examples: Examples, folds: int | str | None, seed: int) -> list[Fold]:
         pools = [_subset(labels, owners, random) for _ in range(SUBSETS)]
         return [Fold(pool, row, owners[row].item()) for pool in pools for row in pool[:, None]]
     if not named:
-        owners = _stratified(labels, random.permutation(owners.max() + 1)[owners], needed)
+        owners = balanced_folds(labels, owners, needed, random)
     return [Fold(everything, np.flatnonzero(owners == unit), unit) for unit in np.unique(owners).tolist()]
 
 
-def _stratified(labels: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
-    """Return each row's fold, so that no owner is split and the folds have like shares of each class."""
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+def balanced_folds(
+    labels: np.ndarray, subjects: np.ndarray, count: int, random: np.random.Generator
+) -> np.ndarray:
+    """Return each row's fold, so that no subject is split and the folds have like shares of each class.
 
-    firsts = np.unique(owners, return_index=True)[1]
-    if len(firsts) > MANY_SUBJECTS and np.bincount(labels[firsts]).min() >= count:
-        # Placing subjects one by one is slow, and so many even out by themselves.
-        splits, places = StratifiedKFold(count).split(firsts, labels[firsts]), owners
-    else:
-        splits, places = StratifiedGroupKFold(count).split(labels, labels, owners), np.arange(len(labels))
-    folds = np.zeros(places.max() + 1, int)
-    for fold, (_, test) in enumerate(splits):
-        folds[test] = fold
-    return folds[places]
+    The largest subject goes first, and each goes to the fold that so far has least of its classes.
+    scikit-learn's StratifiedGroupKFold does the like, but is slow on thousands of subjects, and its draws
+    differ between its versions, so a published figure would not repeat.
+    """
+    subjects = np.unique(subjects, return_inverse=True)[1]
+    counts = np.zeros((subjects.max() + 1, labels.max() + 1))
+    np.add.at(counts, (subjects, labels), 1)
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
+    held, chosen = np.zeros((count, counts.shape[1])), np.zeros(len(counts), int)
+    order = random.permutation(len(counts))
+    for subject in order[np.argsort(-shares[order].max(axis=1), kind="stable")]:
+        chosen[subject] = np.lexsort((held.sum(axis=1), held @ shares[subject]))[0]
+        held[chosen[subject]] += shares[subject]
+    return chosen[subjects]
 
 
 def _subset(labels: np.ndarray, owners: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """The first paper's: as many rows of each class, 24 if there are enough, and no subject twice."""
+    """Draw a subset as Aina et al. do: up to 24 rows of each class, equally many, and no subject twice."""
     queues = [iter(random.permutation(np.flatnonzero(labels == label))) for label in np.unique(labels)]
     rows, used = [], set()
     for _ in range(SUBSET_CLASS_SIZE):

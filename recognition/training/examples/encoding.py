@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ... import cores
-from ...arithmetic import ceil_div
-from ...errors import UsageError
-from ...storage import PathLike, check_not_read
-from ...text import progress, some
-from ..card import Card
-from ..data.dataset import Dataset
-from ..data.frames import has_frames
-from ..data.queries import Query
-from ..data.tables import match_columns
-from ..data.vectors import Vectors, as_rows, read_vectors
-from ..faces.alignment import resize
-from ..faces.faces import Faces
-from .plots import SHEET_FACES, THUMBNAIL, write_contact_sheet
+from .... import cores
+from ....arithmetic import ceil_div
+from ....errors import UsageError
+from ....storage import PathLike, check_not_read
+from ....text import progress, some
+from ...card import Card
+from ...data.dataset import Dataset
+from ...data.frames import has_frames
+from ...data.queries import Query
+from ...data.tables import match_columns
+from ...data.vectors import Vectors, as_rows, read_vectors
+from ...faces.alignment import resize
+from ...faces.faces import Faces
+from ..plots import SHEET_FACES, THUMBNAIL, write_contact_sheet
 
 MOST_REMARKS = 6
 NAMED_FAILURES = 3

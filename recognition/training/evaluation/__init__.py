@@ -1,0 +1,1 @@
+"""Scoring the integer plan, which is what a private query computes."""

@@ -1,0 +1,1 @@
+"""Settings that are chosen by holding out some of the training examples."""
