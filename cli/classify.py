@@ -193,7 +193,8 @@ def _in_the_clear(model_path: str, paths: tuple[str, ...], window: int | None) -
         if query.vector is None:
             return Result(error=query.error)
         start, answer = time.perf_counter(), model.plan.evaluate(query.vector)
-        return Result(model.card.decode(answer), answer, time.perf_counter() - start)
+        seconds = time.perf_counter() - start
+        return Result(model.card.decode(answer), answer, seconds, top=model.card.ranking(answer))
 
     return model.card, ((q, evaluate(q)) for path in paths for q in model.card.queries(path, window))
 
@@ -204,6 +205,8 @@ def _line(query: "Query", result: "Result") -> dict[str, Any]:
         line["error"] = result.error
     else:
         line["value" if isinstance(result.label, dict) else "label"] = result.label
+        if result.top:
+            line["top"] = list(result.top)
         line["seconds"], line["rounds"] = round(result.seconds, 6), result.rounds
         line["bytes_sent"], line["bytes_received"] = result.bytes_sent, result.bytes_received
     if query.note:
@@ -215,7 +218,10 @@ def _show(query: "Query", line: dict[str, Any]) -> None:
     if "error" in line:
         warn(f"error: {query.named(line['error'])}")
         return
-    answer = line.get("label") or ", ".join(f"{name} {value:.4g}" for name, value in line["value"].items())
+    if "value" in line:
+        answer = ", ".join(f"{name} {value:.4g}" for name, value in line["value"].items())
+    else:
+        answer = ", ".join(line.get("top", [line["label"]]))
     notes = [query.note] if query.note else []
     if "simulated_seconds" in line:
         notes.append(f"{line['simulated_seconds']:.3f} s simulated")

@@ -14,9 +14,9 @@ def demo() -> None:
     """Train on synthetic faces, and classify a new one privately under four suites."""
     from ..parties.costs import Costs
     from ..parties.local import local
+    from ..parties.training import train
     from ..protocol.core.keys import DEFAULT_KEY_BITS
     from ..recognition.data.synthetic import synthetic_faces
-    from ..recognition.training.training import train
 
     faces, stranger = synthetic_faces(24, 3), synthetic_faces(1, ["surprise"], seed=1).inputs[0]
     model = train(faces, features="pixels", reduce="flda", k=1, size="90x90", align="none")

@@ -37,7 +37,9 @@ class ModelSummary:
     def __str__(self) -> str:
         summary, card = self.as_dict(), self._card
         if card.classes:
-            answer = f"one of {len(card.classes):,} classes: {_brief(card.classes)}"
+            count = self._spec.answer_length
+            chosen = f"the best {count}" if count > 1 else "one"
+            answer = f"{chosen} of {len(card.classes):,} classes: {_brief(card.classes)}"
         else:
             answer = f"a value for {_brief([target.name for target in card.targets])}"
         inputs = dict(summary["inputs"])

@@ -180,3 +180,14 @@ def test_train_names_a_class_that_it_lost_and_a_missing_header(tmp_path):
     assert "class anger has no usable image" in said and "fear holds no images" in said
     listing.write_text(listing.read_text().partition("\n")[2])
     assert "add a header row" in run("train", listing, "-o", tmp_path / "model").stderr
+
+
+@pytest.mark.parametrize("suite", ["ot", "plain"])
+def test_a_model_that_reveals_its_best_two_classes_shows_both(suite, faces, tmp_path):
+    options = {"features": "pixels", "classifier": "logistic", "size": 12, "align": "none", "top": 2}
+    deadpan.train(deadpan.synthetic_faces(4), **options).save(path := tmp_path / "model")
+    command = "classify", faces[0], "--model", path, "--suite", suite
+    (line,) = lines(run(*command, "--json"))
+    assert len(set(line["top"])) == 2 and line["top"][0] == line["label"]
+    assert run(*command).stdout == f"{faces[0]}: {', '.join(line['top'])}\n"
+    assert "the best 2 of 3 classes" in run("inspect", path).stdout

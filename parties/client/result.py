@@ -32,6 +32,8 @@ class Result:
     """What the client noticed in the input, such as that it held several faces."""
     error: str | None = None
     """Why this input of a batch has no answer."""
+    top: tuple[str, ...] = ()
+    """The best classes in order, if the model reveals several."""
     query_costs: InitVar[Costs | None] = None
     cause: InitVar[DeadpanError | None] = None
 
@@ -88,8 +90,10 @@ class Account:
         received = (total.bytes_received - before.bytes_received) // count
         results = []
         for answer in answers:
-            label = card.decode(answer) if card else None
-            results.append(Result(label, answer, seconds, rounds, sent, received, query_costs=self._costs))
+            result = Result(None, answer, seconds, rounds, sent, received, query_costs=self._costs)
+            if card:
+                result.label, result.top = card.decode(answer), card.ranking(answer)
+            results.append(result)
         first = results[0]
         first.seconds += seconds_before
         first.rounds = _flights(total)
