@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from .. import text
-from .events import Event, Received, Sent, Transfer, Wire, Worked
+from .events import Event, Sent, Transfer, Wire, Worked, subprotocol_of
 
 FIGURES = ("seconds", "bytes_sent", "bytes_received", "flights_sent", "flights_received")
 MOST_COLUMNS, MOST_ROWS = 4, 12
@@ -62,16 +62,16 @@ class Costs:
             self(event)
 
     def __call__(self, event: Event) -> None:
-        carried = self._wire.carried(event)
-        if not isinstance(event, Sent | Received | Worked):
-            return
-        key = event.party, event.subprotocol
-        cost = self._rows.get(key) or self._rows.setdefault(key, Cost(*key))
         if isinstance(event, Worked):
+            cost = self._row(event)
             cost.seconds += event.seconds
-            if event.operations:
-                cost.operations.update(event.operations)
+            for operation, times in event.operations.items():
+                cost.operations[operation] += times
             return
+        carried = self._wire.carried(event)
+        if not isinstance(event, Transfer):
+            return
+        cost = self._row(event)
         link = event.party, event.connection, event.peer
         new_flights, size = 0 if self._directions.get(link) is type(event) else 1, event.size
         self._directions[link] = type(event)
@@ -99,6 +99,10 @@ class Costs:
             whole._bytes[row.subprotocol] += row.bytes_sent
             whole._flights[row.subprotocol] += row.flights_sent
         return whole
+
+    def _row(self, event: Event) -> Cost:
+        key = event.party, subprotocol_of(event.state)
+        return self._rows.get(key) or self._rows.setdefault(key, Cost(*key))
 
     def _presumed_round(self, event: Transfer) -> int:
         """Where links do not number their frames, a message is taken to answer the last one to its sender."""
@@ -221,7 +225,8 @@ def _busiest(rows: list[tuple[list[str], list[float]]], noun: str) -> list[list[
 def _operations(rows: list[Cost]) -> Counter[str]:
     total = Counter[str]()
     for row in rows:
-        total.update(row.operations)
+        if row.operations:
+            total.update(row.operations)
     return total
 
 

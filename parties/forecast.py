@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Hashable
 
 BRIEF_SECONDS = 0.015
+MOST_TURNS = 1 << 12
+"""Later turns of one loop share an entry, so that memory stays flat however long a role runs."""
 
 
 class Forecast:
@@ -27,11 +29,13 @@ class Forecast:
     def follow(self, message: Hashable) -> None:
         """Note the message that the next step follows."""
         self._after = message
-        self._turns[message] += 1
+        self._turns[message] = min(MOST_TURNS, self._turns[message] + 1)
 
     def is_brief(self) -> bool:
         """Say whether the next step will be brief."""
         turn = self._turns[self._after]
+        if turn == MOST_TURNS and not self.trusts_loops:
+            return False
         known = self._was_brief.get((self._after, turn))
         if known is None and self.trusts_loops and turn > 1:
             known = self._was_brief.get((self._after, turn - 1))

@@ -10,6 +10,9 @@ T = TypeVar("T")
 IdleWork = Callable[[], Callable[[], Awaitable[None]] | None]
 """Gives a short piece of work to do while waiting, or None when there is no more."""
 
+TURN_SECONDS = 0.002
+"""How long brief steps may follow each other before the loop's other tasks get a turn."""
+
 
 class Host:
     """The clock and executor of one party. Work runs on a thread, so that the event loop keeps answering."""
@@ -21,6 +24,7 @@ class Host:
 
     def __init__(self, executor: Executor | None = None) -> None:
         self._executor = executor
+        self._turn_over_at = 0.0
 
     def now(self) -> float:
         """Return the time in seconds, from an arbitrary start."""
@@ -31,10 +35,12 @@ class Host:
 
     async def compute(self, work: Callable[[], T], *, brief: bool = False) -> T:
         """Run `work`. If it is `brief` it stays on the loop, as the trip to a thread would cost as much."""
-        if brief:
+        if not brief:
+            return await asyncio.get_running_loop().run_in_executor(self._executor, work)
+        if time.perf_counter() > self._turn_over_at:
             await asyncio.sleep(0)
-            return work()
-        return await asyncio.get_running_loop().run_in_executor(self._executor, work)
+            self._turn_over_at = time.perf_counter() + TURN_SECONDS
+        return work()
 
     async def wait(self, event: Coroutine[Any, Any, T], idle_work: IdleWork) -> T:
         """Await `event`, and do idle work until it comes."""

@@ -22,6 +22,7 @@ HEARTBEAT_SECONDS = 2.0
 PARTING_SECONDS = 1.0
 SLOWEST_BYTES_A_SECOND = 1 << 14
 BUFFER = 1 << 20
+LONG_FRAME = 1 << 16
 HEARTBEAT, GOODBYE = bytes(HEADER), b"\xffBYE"
 
 
@@ -68,7 +69,7 @@ class TcpLink(MeshLink, asyncio.BufferedProtocol):
         return link
 
     async def send(self, frame: bytes) -> None:
-        if self._write(len(frame).to_bytes(HEADER) + frame):
+        if self._write(len(frame).to_bytes(HEADER), frame):
             self.bytes_sent += HEADER + len(frame)
             if await self._until(lambda: not self._congested, self.patience, "read"):
                 return
@@ -155,10 +156,14 @@ class TcpLink(MeshLink, asyncio.BufferedProtocol):
         self._congested = False
         self._wake()
 
-    def _write(self, data: bytes) -> bool:
+    def _write(self, *pieces: bytes) -> bool:
         if self.ended or self.leaving or not self.transport or self.transport.is_closing():
             return False
-        self.transport.write(data)
+        if len(pieces[-1]) >= LONG_FRAME and self.transport.get_extra_info("ssl_object"):
+            # TLS encrypts the pieces where they lie, which saves copying a long frame behind its header.
+            self.transport.writelines(pieces)
+        else:
+            self.transport.write(b"".join(pieces))
         return True
 
     def _take(self, size: int) -> bytes:

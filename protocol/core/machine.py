@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from ...errors import PeerError, PeerFailure, UsageError
-from .actions import Receive, ReceiveAny, Send, Steps
+from .actions import Action, Receive, ReceiveAny, Send, Steps
 from .messages import Message, decode, encode, encode_checked, is_built_in
 from .party import Party
 
@@ -97,7 +97,7 @@ class Machine(Generic[T]):
             # This is how steps fail when they are taken for the message that they would have received.
             self._check_all_run(finished=True)
             raise
-        if not isinstance(action, Send | Receive | ReceiveAny):
+        if not isinstance(action, Action):
             raise UsageError(
                 f"the {self.party.name} yields a {type(action).__name__}: write `yield from`, not `yield`"
             )
