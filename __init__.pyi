@@ -49,6 +49,7 @@ from .parties.service.serving import Service as Service
 from .parties.service.serving import serve as serve
 from .parties.simulation import Run as Run
 from .parties.simulation import simulate as simulate
+from .parties.training import train as train
 from .protocol.core.keys import Keys as Keys
 from .protocol.plan.operations.indexing import lookup as lookup
 from .protocol.plan.operations.maps import l1_distances as l1_distances
@@ -72,7 +73,6 @@ from .recognition.scikit.conversion import from_sklearn as from_sklearn
 from .recognition.scikit.transformers import FLDA as FLDA
 from .recognition.scikit.transformers import FaceFeatures as FaceFeatures
 from .recognition.training.examples import aligned_faces as aligned_faces
-from .recognition.training.training import train as train
 from .transport.loopback import LoopbackNetwork as LoopbackNetwork
 from .transport.memory import MemoryNetwork as MemoryNetwork
 from .transport.profiles import Fault as Fault
