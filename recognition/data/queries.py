@@ -1,7 +1,7 @@
 """What a client makes of its inputs."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -13,6 +13,35 @@ Levels = Annotated[int, Meta(ge=2, le=MAX_LEVELS)]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Real = Annotated[float, Meta(ge=-1e100, le=1e100)]
 Step = Annotated[float, Meta(ge=1e-100, le=1e100)]
+
+
+class Box(NamedTuple):
+    """Where a face is, in pixels from the top left corner of the picture as a viewer shows it."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @classmethod
+    def around(cls, middle: np.ndarray, side: float, size: np.ndarray) -> "Box":
+        """Return as much of a square as lies in a picture of the given width and height."""
+        corners = np.clip([middle - side / 2, middle + side / 2], 0, size)
+        return cls(*corners.round().astype(int).ravel().tolist())
+
+    @property
+    def middle(self) -> np.ndarray:
+        """The point (x, y) in the middle."""
+        return np.array([self.left + self.right, self.top + self.bottom]) / 2
+
+    @property
+    def side(self) -> int:
+        """The length of the longer side."""
+        return max(self.right - self.left, self.bottom - self.top)
+
+    def overlaps(self, other: "Box") -> bool:
+        """Say whether either box holds the middle of the other."""
+        return bool(abs(self.middle - other.middle).max() < max(self.side, other.side) / 2)
 
 
 @dataclass(frozen=True)

@@ -4,36 +4,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from ...errors import NoFaceError, UsageError
+from ...errors import UsageError
 
 EYES = np.array([[0.25, 0.27], [0.75, 0.27]])
 """Where the pupils go, as fractions of the width and height."""
 TOLERANCE = 0.08
 """A picture whose eyes are this near their places, in widths, was aligned before and is left as it is."""
-UNSEEN_EYES = (
-    "no eye was seen, so their places are guessed",
-    "one eye was not seen, so its place is guessed",
-)
 
 
-def align(image: np.ndarray, size: tuple[int, int], eyes: ArrayLike | None = None) -> tuple[np.ndarray, str]:
-    """Return the face, and a note on any doubt about it. Given `eyes` override the detector."""
-    from .detector import find_eyes, warp
+def align(image: np.ndarray, size: tuple[int, int], eyes: ArrayLike) -> np.ndarray:
+    """Return the face whose `eyes` are (left x, left y, right x, right y), with them in their places."""
+    from .geometry import warp
 
-    shape = np.array(image.shape[::-1])
-    if eyes is not None:
-        return warp(image, _checked(eyes, shape), EYES * size - 0.5, size), ""
-    found = find_eyes(image)
-    if found is None:
-        raise NoFaceError("no face found")
-    pupils = found.pupils
-    in_place = np.linalg.norm(pupils + 0.5 - EYES * shape, axis=1).max() < TOLERANCE * shape[0]
-    same_shape = abs(np.log(shape[0] * size[1] / (shape[1] * size[0]))) < TOLERANCE
-    face = resize(image, size) if in_place and same_shape else warp(image, pupils, EYES * size - 0.5, size)
-    notes = [f"{found.faces} faces; took the largest"] if found.faces > 1 else []
-    if found.eyes_seen < 2:
-        notes.append(UNSEEN_EYES[found.eyes_seen])
-    return face, "; ".join(notes)
+    return warp(image, _checked(eyes, np.array(image.shape[::-1])), EYES * size - 0.5, size)
+
+
+def align_found(image: np.ndarray, size: tuple[int, int], pupils: np.ndarray) -> np.ndarray:
+    """Return the face whose pupils the detector found. A picture that was aligned before is only resized."""
+    from .geometry import warp
+
+    height, width = image.shape
+    offsets = pupils + 0.5 - EYES * (width, height)
+    in_place = np.linalg.norm(offsets, axis=1).max() < TOLERANCE * width
+    same_shape = abs(np.log(width * size[1] / (height * size[0]))) < TOLERANCE
+    return resize(image, size) if in_place and same_shape else warp(image, pupils, EYES * size - 0.5, size)
 
 
 def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -1,40 +1,59 @@
 """How a model of faces turns pictures and videos into its integer vector."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, structs
 from numpy.typing import ArrayLike
 
 from ... import cores
-from ...errors import UsageError
+from ...errors import NoFaceError, UsageError
 from ...protocol.plan.node import Public
 from ..data.files import is_video, walk
 from ..data.frames import Frame, frames, has_frames
 from ..data.images import is_image, read_image
 from ..data.queries import Encoded, Levels, Query, narrow
 from ..data.tables import SPREADSHEETS
-from .alignment import align, resize
+from .alignment import align, align_found, resize
+from .crops import Crops, describe_crops
 from .features import Features
 
 Side = Annotated[int, Meta(ge=2, le=512)]
 LOOK_AHEAD = 64
 Window = Annotated[int, Meta(ge=1, le=10_000)]
+SMALL_CROP = 64
+"""A crop whose sides are at most this has too few pixels to repay more than a brief search."""
+USUAL_EYES = "no face was found, so the eyes are put where the training pictures usually have them"
+UNSEEN_EYES = (
+    "no eye was seen, so their places are guessed",
+    "one eye was not seen, so its place is guessed",
+)
 
 
 class Faces(Public, frozen=True, tag="faces"):
-    """The settings that turn a picture into a vector. `window` is the number of video frames in one."""
+    """The settings that turn a picture into a vector.
+
+    `window` is the number of video frames in one vector. The `quick` search ignores faces much smaller than
+    the largest; release 1.0.0's models have the `thorough` one. `crops` describes the training pictures if
+    they were tight crops.
+    """
 
     features: Features
     size: tuple[Side, Side]
     align: bool
     levels: Levels
     window: Window
+    search: Literal["thorough", "quick"] = "thorough"
+    crops: Crops | None = None
+
+    def fitted_to(self, pictures: Sequence[Any]) -> "Faces":
+        """Return these settings with `crops` set if the training pictures are tight crops."""
+        return structs.replace(self, crops=describe_crops(pictures)) if self.align else self
 
     @property
     def length(self) -> int:
@@ -47,11 +66,28 @@ class Faces(Public, frozen=True, tag="faces"):
         if not self.align and eyes is None:
             return resize(image, self.size), ""
         try:
-            return align(image, self.size, eyes)
+            return self._found_face(image) if eyes is None else (align(image, self.size, eyes), "")
         except UsageError as error:
             if isinstance(source, str | os.PathLike):
                 raise type(error)(f"{source}: {error}") from None
             raise
+
+    def _found_face(self, image: np.ndarray) -> tuple[np.ndarray, str]:
+        from .detector import face_in_small_crop, largest_face
+
+        crops = self.crops if self.crops and self.crops.resembles(image) else None
+        if crops and max(image.shape) <= SMALL_CROP:
+            found = face_in_small_crop(image)
+        else:
+            found = largest_face(image, quick=self.search == "quick")
+        if found is None:
+            if crops is None:
+                raise NoFaceError("no face found")
+            return align_found(image, self.size, crops.pupils(image)), USUAL_EYES
+        notes = [f"{found.among} faces; took the largest"] if found.among > 1 else []
+        if found.eyes.seen < 2:
+            notes.append(UNSEEN_EYES[found.eyes.seen])
+        return align_found(image, self.size, found.eyes.pupils), "; ".join(notes)
 
     def vector(self, faces: Iterable[np.ndarray]) -> np.ndarray:
         """Return the vector of one face, or of the frames of a window together."""
@@ -143,10 +179,10 @@ def look_ahead(path: str | os.PathLike[str]) -> None:
     """
 
     def search(file: Path) -> None:
-        from .detector import remember_eyes
+        from .detector import remember
 
         with suppress(UsageError):
-            remember_eyes(read_image(file))
+            remember(read_image(file))
 
     with suppress(UsageError, OSError):
         files = walk(Path(path)) if Path(path).is_dir() else [Path(path)]

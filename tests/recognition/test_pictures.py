@@ -13,10 +13,11 @@ import deadpan
 from deadpan import NoFaceError, UsageError
 from deadpan.recognition.data.frames import frames as read_frames
 from deadpan.recognition.data.images import read_image
-from deadpan.recognition.faces import detector
+from deadpan.recognition.faces import cascades, detector
 from deadpan.recognition.faces.alignment import align
-from deadpan.recognition.faces.detector import find_eyes
-from deadpan.recognition.faces.faces import look_ahead
+from deadpan.recognition.faces.detector import largest_face
+from deadpan.recognition.faces.faces import Faces, look_ahead
+from deadpan.recognition.faces.features import Pixels
 from deadpan.recognition.training.examples import prepare
 from deadpan.recognition.training.plots import plot_answers
 
@@ -28,6 +29,14 @@ BLANK = np.full((150, 150), 128, np.uint8)
 @pytest.fixture(scope="module")
 def model():
     return deadpan.train(FACES, window=4)
+
+
+def aligned(picture, side):
+    return Faces(Pixels(), (side, side), True, 256, 1).face(picture)[0]
+
+
+def pupils_in(picture):
+    return largest_face(picture).eyes.pupils
 
 
 def scene(*placed):
@@ -98,7 +107,7 @@ def test_no_face_is_an_error(picture, model):
 
 
 def test_an_aligned_face_is_left_as_it_is():
-    assert (align(FACE, (150, 150))[0] == FACE).all()
+    assert (aligned(FACE, 150) == FACE).all()
 
 
 def test_the_largest_of_several_faces_is_taken(model):
@@ -110,15 +119,15 @@ def test_the_largest_of_several_faces_is_taken(model):
 @pytest.mark.parametrize("angle", [0, 12, -30])
 def test_a_tilted_photograph_gives_the_same_face(angle):
     photograph = Image.fromarray(samples.astronaut())
-    upright = align(read_image(photograph), (60, 60))[0]
-    turned = align(read_image(photograph.resize((900, 900)).rotate(angle)), (60, 60))[0]
+    upright = aligned(photograph, 60)
+    turned = aligned(photograph.resize((900, 900)).rotate(angle), 60)
     assert np.corrcoef(upright.ravel(), turned.ravel())[0, 1] > 0.9
 
 
 def test_given_eyes_override_the_detector():
     picture = np.array(scene((FACE[::-1], 150, (100, 50))))
     for eyes in (137, 90, 212, 90), (212, 90, 137, 90):
-        assert (align(picture, (150, 150), eyes)[0] == FACE[::-1]).all()
+        assert (align(picture, (150, 150), eyes) == FACE[::-1]).all()
     with pytest.raises(UsageError, match="inside the picture"):
         align(picture, (150, 150), (137, 90, 700, 90))
 
@@ -126,7 +135,7 @@ def test_given_eyes_override_the_detector():
 def test_eyes_in_real_photographs(shared_data):
     for row in list(csv.reader((shared_data / "london-eyes.csv").open()))[1::4]:
         truth = np.array(row[1:], float).reshape(2, 2)
-        pupils, faces, _ = find_eyes(read_image(shared_data / row[0]))
+        _, (pupils, _), faces = largest_face(read_image(shared_data / row[0]))
         assert faces == 1
         assert np.linalg.norm(pupils - truth, axis=1).max() < 0.1 * np.linalg.norm(truth[1] - truth[0])
 
@@ -227,22 +236,22 @@ def test_a_face_is_found_in_poor_light(light):
     poor = photograph // 8 + np.uint8(200 if light == "washed out" else 0)
     if light == "backlit":
         poor[:, 330:] = 250
-    assert abs(find_eyes(poor).pupils - find_eyes(photograph).pupils).max() < 4
-    assert find_eyes(samples.brick() // 8) is None
+    assert abs(pupils_in(poor) - pupils_in(photograph)).max() < 4
+    assert largest_face(samples.brick() // 8) is None
 
 
 def test_hidden_eyes_are_reported(model):
     photograph = read_image(samples.astronaut()).copy()
     assert model.card.encode(photograph).note == ""
-    for x, y in find_eyes(photograph).pupils.astype(int):
+    for x, y in pupils_in(photograph).astype(int):
         photograph[y - 9 : y + 10, x - 15 : x + 16] = 10
     assert "no eye was seen" in model.card.encode(photograph).note
 
 
 def test_another_opencv_gets_the_command_that_mends_it(monkeypatch):
-    monkeypatch.delattr(detector.cv2, "CascadeClassifier")
+    monkeypatch.delattr(cascades.cv2, "CascadeClassifier")
     with pytest.raises(deadpan.DeadpanError, match="pip install --force-reinstall"):
-        detector._cascade.__wrapped__("eye", 0)
+        cascades._load("eye")
 
 
 def test_a_folder_gives_an_answer_for_each_picture(model, tmp_path, monkeypatch):
