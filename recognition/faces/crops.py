@@ -23,8 +23,8 @@ from ..data.queries import Real
 SIDE = 48
 """The statistics are measured on a square of this side, and on its half and its quarter."""
 STATISTICS = 42
-FARTHEST = 115
-"""The greatest squared Mahalanobis distance from the mean. About 97% of FER2013 is within it."""
+FARTHEST = 92
+"""The greatest squared Mahalanobis distance from the mean. About 94% of FER2013 is within it."""
 SIZE_TOLERANCE = 1.5
 SHAPE_TOLERANCE = 1.1
 LEAST_CONTRAST = 3

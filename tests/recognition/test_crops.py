@@ -59,7 +59,7 @@ def test_real_crops_are_answered_and_faceless_pictures_are_not(shared_data):
         pictures = [np.asarray(Image.open(io.BytesIO(archive.read(name)))) for name in names]
     settings = SETTINGS.fitted_to([picture for row, picture in enumerate(pictures) if row % 8])
     notes = [settings.face(picture)[1] for picture in pictures[::8] if settings.crops.resembles(picture)]
-    assert len(notes) > 0.9 * len(pictures[::8]) and 5 < notes.count(USUAL_EYES) < 0.3 * len(notes)
+    assert len(notes) > 0.85 * len(pictures[::8]) and 5 < notes.count(USUAL_EYES) < 0.3 * len(notes)
     for picture in [*faceless(48), *faceless(64), *list(faceless(200))[::3]]:
         with pytest.raises(NoFaceError):
             settings.face(picture)
