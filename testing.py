@@ -39,14 +39,14 @@ Roles = Mapping[str, Role]
 
 
 def run(roles: Roles, *, seed: int = 0, **options: Any) -> Run:
-    """`simulate` with no `await`: seeded, so that a failure repeats, and quick with toy keys."""
+    """Run `simulate` with no `await`: seeded, so that a failure repeats, and quick with toy keys."""
     return asyncio.run(simulate(roles, seed=seed, **{"network": MemoryNetwork(inline=True), **options}))
 
 
 def classification(
     plan: Plan, vectors: Sequence[ArrayLike], *, suite: Suite | str = "paillier", key_bits: int = 512
 ) -> dict[str, Role]:
-    """The built-in client and server as roles, with toy keys. The client's result is its answers."""
+    """Return the built-in client and server as roles, with toy keys. The client's result is its answers."""
     suite = find_suite(suite)
     return {
         "client": partial(client_role, vectors=vectors, suite=suite, key_bits=key_bits),
@@ -57,7 +57,7 @@ def classification(
 def under_faults(
     roles: Roles, kinds: Iterable[str] = FAULTS, *, authenticated: bool = True
 ) -> Iterator[tuple[Fault, dict[str, Any]]]:
-    """Each fault at each message in turn, with every party's result or `DeadpanError`."""
+    """Yield each fault at each message in turn, with every party's result or `DeadpanError`."""
     events = []
     run(roles, sinks=[events.append])
     sent = Counter(event.party for event in events if isinstance(event, Sent))
@@ -71,7 +71,7 @@ def under_faults(
 def assert_survives_faults(
     roles: Roles, kinds: Iterable[str] = FAULTS, *, authenticated: bool = True
 ) -> None:
-    """Under any one fault, each party gets its usual result or a `DeadpanError`."""
+    """Check that under any one fault, each party gets its usual result or a `DeadpanError`."""
     usual = run(roles).results
     for fault, results in under_faults(roles, kinds, authenticated=authenticated):
         for party, result in results.items():
@@ -80,7 +80,7 @@ def assert_survives_faults(
 
 
 def assert_replays(roles: Roles) -> None:
-    """Each party's messages follow from its inputs, what it received and `party.entropy` alone."""
+    """Check that each party's messages follow from its inputs, what it received and `party.entropy`."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "view")
         for party, role in roles.items():

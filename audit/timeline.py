@@ -7,12 +7,15 @@ SLICES = 2048
 
 
 class Timeline:
+    """Each party's compute time, by slice of the run and by name."""
+
     def __init__(self) -> None:
         self.step = 1e-6
         """The seconds in a slice, doubled whenever the run outgrows them."""
         self._lanes: dict[str, dict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
 
     def add(self, party: str, name: str, start: float, seconds: float) -> None:
+        """Spread a spell of work over the slices that it covers."""
         start, end = max(start, 0.0), start + seconds
         while end > SLICES * self.step:
             self._widen()

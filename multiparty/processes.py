@@ -24,6 +24,8 @@ from .identity import PartyIdentity
 from .roster import Member, Roster
 from .script import Script
 
+PARTING_SECONDS = 3.0
+
 
 async def run_all(
     roles: Mapping[str, Role] | Script,
@@ -104,7 +106,12 @@ async def _hear(name: str, process: Process) -> Any:
 
 
 async def _end(process: Process) -> None:
-    with suppress(ProcessLookupError):
-        if process.returncode is None:
+    """A child leaves when its input closes, unless it is still loading its script."""
+    assert process.stdin
+    process.stdin.close()
+    try:
+        await asyncio.wait_for(process.communicate(), PARTING_SECONDS)
+    except TimeoutError:
+        with suppress(ProcessLookupError):
             process.kill()
-    await process.communicate()
+        await process.communicate()

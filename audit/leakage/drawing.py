@@ -3,10 +3,11 @@
 from collections import defaultdict
 from dataclasses import replace
 from reprlib import repr as short_repr
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...arithmetic import ceil_div
 from ...errors import UsageError
 from .observations import Place, Series
 from .pair import SecretPair
@@ -15,33 +16,42 @@ from .runs import Connection
 EXAMPLES, MOST_PAIRS = 200, 8
 
 
+class _Trial(NamedTuple):
+    secret: Any
+    seen: Series
+    traits: dict[Place, tuple[int, bool, int]]
+    output: bytes | None
+
+
 def drawn_pairs(pair: SecretPair, seed: int) -> list[SecretPair]:
     """Return pairs of drawn secrets that give the observer the same result.
 
-    Each secret is run once, always with the same randomness. Pairs are then picked so that they change
-    the observer's view in as many different ways as possible, which finds a rare secret that leaks.
+    Each secret is run twice, with the same two sets of randomness as every other. Pairs are then picked so
+    that they change the view in as many different ways as possible, which finds a rare secret that leaks.
     """
     examples = _examples(pair.secrets, seed)
 
-    def trial(secret: Any) -> tuple[Any, Series, bytes | None]:
+    def trial(secret: Any) -> _Trial:
         one = replace(pair, secrets=(secret, secret), alike=None)
-        return secret, *Connection(one, f"{seed}/drawing", 0).run(0)
+        (seen, output), (again, _) = (Connection(one, f"{seed}/drawing", number).run(0) for number in (0, 1))
+        traits = {place: _traits(values, again.get(place, values[:0])) for place, values in seen.items()}
+        return _Trial(secret, seen, traits, output)
 
     trials = [trial(secret) for secret in examples]
     if pair.alike:
-        candidates = [(first, trial(pair.alike(first[0]))) for first in trials]
+        candidates = [(first, trial(pair.alike(first.secret))) for first in trials]
     else:
         # Hypothesis draws the simplest secret first. One that aborts has no result, and is set beside it.
-        simplest = {}
+        simplest: dict[bytes | None, _Trial] = {}
         for one in trials:
-            if one[2] is not None:
-                simplest.setdefault(one[2], one)
+            if one.output is not None:
+                simplest.setdefault(one.output, one)
         usual = next(iter(simplest.values()), trials[0])
-        candidates = [(simplest.get(one[2], usual), one) for one in trials]
+        candidates = [(simplest.get(one.output, usual), one) for one in trials]
     kinds: dict[frozenset[Any], list[tuple[Any, Any]]] = defaultdict(list)
-    for (first, seen, _), (second, other, _) in candidates:
-        if repr(first) != repr(second):
-            kinds[_changes(seen, other)].append((first, second))
+    for first, second in candidates:
+        if repr(first.secret) != repr(second.secret):
+            kinds[_changes(first, second)].append((first.secret, second.secret))
     if not kinds:
         raise UsageError(
             f"no two of {len(examples)} drawn secrets give the {pair.audience} the same result;"
@@ -56,14 +66,26 @@ def drawn_pairs(pair: SecretPair, seed: int) -> list[SecretPair]:
     ]
 
 
-def _changes(first: Series, second: Series) -> frozenset[tuple[Place, bool]]:
-    """Return the places that differ, each with whether its length does. Frames' sizes add nothing."""
-    none = np.zeros(0)
-    sides = {place: (first.get(place, none), second.get(place, none)) for place in first | second}
+def _traits(values: np.ndarray, again: np.ndarray) -> tuple[int, bool, int]:
+    """Return a series's length, whether its randomness leaves any of it as it is, and its width in bytes."""
+    if len(values) != len(again) or not len(values):
+        return len(values), False, 0
+    same, greatest = values == again, max(int(abs(side).max()) for side in (values, again))
+    width = ceil_div(greatest.bit_length(), 8)
+    # Among many random bytes, some are equal by chance.
+    return len(values), bool(same.any() if values.dtype == object else same.all()), width
+
+
+def _changes(first: _Trial, second: _Trial) -> frozenset[tuple[Place, bool]]:
+    """Return the places that differ, each with whether its traits do too. Frames' sizes add nothing."""
     return frozenset(
-        (place, len(a) != len(b))
-        for place, (a, b) in sides.items()
-        if place.aspect != "size" and not np.array_equal(a, b)
+        (place, other_traits)
+        for place in first.seen | second.seen
+        if place.aspect != "size"
+        and (
+            (other_traits := first.traits.get(place) != second.traits.get(place))
+            or not np.array_equal(first.seen[place], second.seen[place])
+        )
     )
 
 
