@@ -22,25 +22,46 @@ Bins = Annotated[int, Meta(ge=2, le=64)]
 Size = tuple[int, int]
 
 
-class Pixels(Public, frozen=True, tag="pixels"):
+class Feature(Public, frozen=True):
+    """A way to describe an aligned face, or the frames of a window together, by values from 0 to 1."""
+
+    def length(self, size: Size) -> int:
+        """Return the number of values for a face of this size."""
+        raise NotImplementedError
+
+    def measure(self, face: np.ndarray) -> np.ndarray:
+        """Return what one face adds to a window."""
+        raise NotImplementedError
+
+    def combine(self, mean: np.ndarray) -> np.ndarray:
+        """Return a window's values, given the mean of its frames' measurements."""
+        raise NotImplementedError
+
+    def describe(self, faces: Iterable[np.ndarray]) -> np.ndarray:
+        """Return the values of one face, or of the frames of a window together."""
+        return self.combine(_mean(map(self.measure, faces)))
+
+
+class Pixels(Feature, frozen=True, tag="pixels"):
+    """The grey values themselves."""
+
     def length(self, size: Size) -> int:
         return size[0] * size[1]
 
-    def describe(self, faces: Iterable[np.ndarray]) -> np.ndarray:
-        """Values from 0 to 1, for one face or for the frames of a window together."""
-        return _mean(face / 255 for face in faces).ravel()
+    def measure(self, face: np.ndarray) -> np.ndarray:
+        return face / 255
+
+    def combine(self, mean: np.ndarray) -> np.ndarray:
+        return mean.ravel()
 
 
-class Histograms(Public, frozen=True):
+class Histograms(Feature, frozen=True):
     """Rows of unit length, which a window of frames adds up and scales to unit length again."""
 
     grid: Grid
 
-    def measure(self, face: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
-
-    def describe(self, faces: Iterable[np.ndarray]) -> np.ndarray:
-        return unit_rows(_mean(map(self.measure, faces))).ravel()
+    def combine(self, mean: np.ndarray) -> np.ndarray:
+        return unit_rows(mean).ravel()
 
     def _check(self, size: Size, codes: int) -> None:
         if codes < self.grid:
@@ -114,21 +135,22 @@ class SoftPmh(Histograms, frozen=True, tag="soft-pmh"):
         self._check(size, min(size) - max(self.block, 3))
         return 3 * self.grid * ceil_div(self.grid, 2) * self.bins
 
-    def describe(self, faces: Iterable[np.ndarray]) -> np.ndarray:
-        values = super().describe(faces)
+    def combine(self, mean: np.ndarray) -> np.ndarray:
+        values = super().combine(mean)
         return np.minimum(values * np.sqrt(len(values) / 3) / 2.25, 1)  # few pass 2.25 times the RMS
 
     def measure(self, face: np.ndarray) -> np.ndarray:
         return unit_rows(self._left_half(face) + self._left_half(face[:, ::-1]))
 
     def stretched(self, vectors: np.ndarray) -> np.ndarray:
-        """To first order, the vectors of the same faces made longer below the eyes, then of them shorter."""
+        """Estimate the vectors of the same faces made longer below the eyes, and then of them shorter."""
         cells = vectors.reshape(len(vectors), 3, self.grid, -1).astype(np.float32)
         below_eyes = np.arange(self.grid)[:, None] + 0.5 - EYES[0, 1] * self.grid
         change = 0.12 * below_eyes.astype(np.float32) * np.gradient(cells, axis=2)
         return np.concatenate([cells - change, cells + change]).reshape(2 * len(vectors), -1)
 
     def _left_half(self, face: np.ndarray) -> np.ndarray:
+        """Return a row of unit length for each of the three moments, over the left half of the grid."""
         rows = []
         for order, block in (1, 3), (2, self.block):
             responses = local_responses(face, order, block)
@@ -160,13 +182,13 @@ FEATURES: dict[str, Features] = {
 
 
 def qlzm_codes(face: ArrayLike, block: int = 7, order: int = 2, *, overlap: bool = True) -> np.ndarray:
-    """The code image of 8-bit pixels: bit i of a code says that its block's response i is positive."""
+    """Return a code for each block of an 8-bit image. Bit i says that the block's response i is positive."""
     positive = local_responses(np.asarray(face), order, block, overlap=overlap) > 0
     return np.einsum("rbc,b->rc", positive, 1 << np.arange(positive.shape[1]))
 
 
 def _polar(responses: np.ndarray, bins: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each moment's phase, from 0 to just under `bins`, and its magnitude."""
+    """Yield each moment's phase, from 0 to just under `bins`, and its magnitude."""
     for part in range(0, responses.shape[1], 2):
         real, imaginary = responses[:, part], responses[:, part + 1]
         turns = np.arctan2(imaginary, real) / (2 * np.pi)
@@ -176,7 +198,7 @@ def _polar(responses: np.ndarray, bins: int) -> Iterator[tuple[np.ndarray, np.nd
 
 @lru_cache(16)
 def _bells(codes: int, grid: int) -> np.ndarray:
-    """A Gaussian window along one axis for each cell, cut off at three deviations."""
+    """Return a Gaussian window along one axis for each cell, cut off at three deviations."""
     deviations = ((np.arange(codes) + 0.5) * grid / codes - np.arange(grid)[:, None] - 0.5) / 0.45
     return (np.exp(-0.5 * deviations**2) * (abs(deviations) < 3)).astype(np.float32)
 

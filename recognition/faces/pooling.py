@@ -10,13 +10,14 @@ import numpy as np
 
 
 def cell_count(grid: int) -> int:
+    """Count the cells of both grids."""
     return grid**2 + (grid - 1) ** 2
 
 
 def pool(
     codes: np.ndarray, bins: int, grid: int, weights: np.ndarray | None = None, sigma: float = 8
 ) -> np.ndarray:
-    """A unit-length histogram of the codes in each cell, outer cells first: (cells, bins)."""
+    """Return a row for each cell, outer cells first: the histogram of its codes, scaled to unit length."""
     histograms = []
     for region, cells, window in _grids(*codes.shape, grid, sigma):
         votes = window if weights is None else window * weights[region]
@@ -28,6 +29,7 @@ def pool(
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Scale each row to unit length. A row of zeros stays as it is."""
     return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-30)
 
 
@@ -35,7 +37,7 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
 def _grids(
     height: int, width: int, grid: int, sigma: float
 ) -> list[tuple[tuple[slice, slice], np.ndarray, np.ndarray]]:
-    """For each grid: the region that it covers, and the cell and weight of each code there."""
+    """Return, for each grid, the region that it covers, and the cell and weight of each code there."""
     grids = []
     for count in range(grid, max(grid - 2, 0), -1):
         rows, row_cells, row_window = _axis(height // grid, count, sigma, inner=count < grid)

@@ -15,12 +15,12 @@ from ...errors import UsageError
 
 
 def indices(order: int) -> list[tuple[int, int]]:
-    """Each (n, m) with 0 ≤ m ≤ n ≤ order and n − m even, by n and then m."""
+    """Return each (n, m) with 0 ≤ m ≤ n ≤ order and n − m even, by n and then m."""
     return [(n, m) for n in range(order + 1) for m in range(n % 2, n + 1, 2)]
 
 
 def zernike_basis(n: int, m: int, side: int) -> np.ndarray:
-    """V_nm = R_nm(ρ)·e^(imθ) on a square of pixels."""
+    """Return the basis function V_nm = R_nm(ρ)·e^(imθ) on a square of pixels."""
     from scipy.special import eval_jacobi
 
     if abs(m) > n or (n - m) % 2:
@@ -32,7 +32,7 @@ def zernike_basis(n: int, m: int, side: int) -> np.ndarray:
 
 
 def zernike_moments(image: ArrayLike, order: int, block: int | None = None) -> np.ndarray:
-    """Z_nm for each of `indices(order)`, of each disjoint block: shape (rows, columns, moments).
+    """Return the moments Z_nm of each disjoint block, by n and then m, in shape (rows, columns, moments).
 
     With no `block`, the image must be square and is the only block.
     """
@@ -44,7 +44,7 @@ def zernike_moments(image: ArrayLike, order: int, block: int | None = None) -> n
 
 
 def reconstruct(moments: np.ndarray, order: int, block: int) -> np.ndarray:
-    """The image from `zernike_moments`; `block` is the image's side for global moments.
+    """Return the image that has these `zernike_moments`. For global moments, `block` is the image's side.
 
     The paper's plain sum of moments times bases assumes that they are orthogonal. On a square inside
     the disk they are not, and it leaves a lattice of dots, so this solves for the sum with these moments.
@@ -58,7 +58,9 @@ def reconstruct(moments: np.ndarray, order: int, block: int) -> np.ndarray:
 
 
 def local_responses(image: np.ndarray, order: int, block: int, *, overlap: bool = True) -> np.ndarray:
-    """The real and imaginary part of each moment with m > 0, up to a factor: (rows, parts, columns).
+    """Return the real and imaginary part of each moment with m > 0, up to a factor.
+
+    The shape is (rows, parts, columns).
 
     Every sum is of integers that the floating-point type holds exactly. Rounding noise would flip
     the signs of responses that are exactly zero, differently on each machine.
@@ -74,11 +76,12 @@ def local_responses(image: np.ndarray, order: int, block: int, *, overlap: bool 
 
 
 def local_moment_count(order: int) -> int:
+    """Count the moments with m > 0, which are the ones that local features use."""
     return sum(m > 0 for _, m in indices(order))
 
 
 def tiles(image: np.ndarray, side: int) -> np.ndarray:
-    """Disjoint squares, flattened: (rows, columns, side²). The remainder is unused."""
+    """Return the disjoint squares, flattened, in shape (rows, columns, side²). The remainder is unused."""
     return sliding_window_view(image, (side, side))[::side, ::side].reshape(len(image) // side, -1, side**2)
 
 
@@ -88,14 +91,14 @@ def _points(side: int) -> np.ndarray:
 
 
 def _analysis(order: int, side: int) -> np.ndarray:
-    """Equation 3 as a matrix. A pixel's area is 2/N²."""
+    """Return the paper's equation 3 as a matrix. A pixel's area is 2/N²."""
     rows = [(n + 1) * zernike_basis(n, m, side).conj().ravel() for n, m in indices(order)]
     return np.array(rows) * (2 / np.pi / side**2)
 
 
 @cache
 def _integer_filters(order: int, side: int) -> np.ndarray:
-    """(N·√2)ⁿ times the conjugate of V_nm, which is a polynomial in u and v with integer coefficients."""
+    """Return (N·√2)ⁿ times the conjugate of each V_nm: a polynomial in u and v with integer coefficients."""
     point = _points(side).ravel().conj()
     squared = np.real(point * point.conj())
     parts = []

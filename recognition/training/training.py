@@ -1,7 +1,7 @@
 """From examples to a model: the settings are chosen, and then the classifier is fitted and rounded."""
 
 from dataclasses import replace
-from typing import NamedTuple, Unpack
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,7 @@ from ..model import Model
 from . import agreement
 from .classifiers import find_classifier
 from .examples.examples import Examples
-from .examples.preparation import Data, prepare, warn_of
 from .fitted import Fitted
-from .options import TrainingOptions
 from .scores import from_layers
 from .space import fit_classifier
 from .tuning.choice import choose_classifier
@@ -92,10 +90,3 @@ def _agreement(examples: Examples, fitted: Fitted, plan: Plan) -> float:
     steps = find_classifier(str(examples.options.classifier)).target_steps
     vectors, tolerance = np.rint(probes).astype(np.int64), agreement.VALUE_TOLERANCE * steps
     return float(agreement.matches(plan, vectors, fitted.predict(probes), tolerance).mean())
-
-
-def train(data: Data, **options: Unpack[TrainingOptions]) -> Model:
-    """Train a model. `parties.training.train` replaces this."""
-    examples = prepare(data, **options)
-    warn_of(examples.left_out)
-    return train_measured(examples).model

@@ -128,7 +128,7 @@ def test_options_that_cannot_be_met_are_refused(options, message):
 def test_python_warns_of_a_model_that_no_client_would_query(monkeypatch):
     monkeypatch.setattr(training, "refusals", lambda spec: dict.fromkeys(SUITES, "too large"))
     with pytest.warns(UserWarning, match=r"no client would query this model \(too large\)"):
-        training.train(blobs(40, 0))
+        deadpan.train(blobs(40, 0))
 
 
 def test_the_commands_say_what_was_chosen_and_score_the_doubt(tmp_path):
