@@ -21,6 +21,8 @@ from .selection.workspace import AffineEngine
 
 MOST = Estimate(bytes=1 << 34, flights=1 << 14, memory=1 << 32, ciphertexts=1 << 22)
 """What a client lets a server's model ask of it for one input."""
+OWN_VALUE_BYTES = 24
+ANSWER_VALUE_BYTES = 128
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ class Suite:
 
     def estimate(self, spec: Spec, *, key_bits: int = DEFAULT_KEY_BITS) -> Estimate:
         """Work out, from the spec alone, what one input costs on a connection that is already set up."""
-        total = Estimate(flights=1)
+        own = sum(spec.nodes[index].size for index in spec.clients_own)
+        total = Estimate(flights=1, memory=OWN_VALUE_BYTES * own + ANSWER_VALUE_BYTES * spec.answer_length)
         self._idle_engine(spec, key_bits).estimate(total)
         return total
 

@@ -14,7 +14,7 @@ from .entropy import Unshared
 
 LABEL = np.dtype("V16")
 """A whole label as one element, for moving labels about."""
-BLOCKS_A_KEY = 1 << 20
+BLOCKS_A_KEY = 1 << 16
 KEPT_WORDS = (1 << 17) + 32
 KEPT_SIZES = 256
 _ALL_IF_ODD = np.array([[0, 0], [-1, -1]]).view(LABEL).ravel()

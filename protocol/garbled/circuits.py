@@ -10,7 +10,7 @@ from .garbling import Gates
 
 Wires = np.ndarray
 
-FEW = 32
+FEW = 16
 """Below this many numbers, a layer's overhead outweighs the extra gates of a shallow comparator."""
 
 
@@ -55,19 +55,22 @@ def less(gates: Gates, a: Wires, b: Wires) -> Steps[Wires]:
     if a[0].size >= 2 * FEW:
         return (yield from borrows(gates, a, b))[-1]
     # For each run of bits: whether a and b agree on it, and b's bit at the highest place where they do not.
+    # The lowest run says instead whether a < b on it, so nothing asks whether it agrees.
     runs = np.stack([gates.not_(a ^ b), b])
+    runs[1, 0] = yield from gates.and_(gates.not_(a[0]), b[0])
     while (count := runs.shape[1]) > 1:
-        low, high = runs[:, 0 : count - 1 : 2].copy(), runs[:, 1:count:2]
-        low[1] ^= high[1]
-        merged = yield from gates.and_(high[0], low)
-        merged[1] ^= high[1]
+        merged, (high_agrees, high_bit) = runs[:, 0 : count - 1 : 2].copy(), runs[:, 1:count:2]
+        merged[1] ^= high_bit
+        wanted = merged.reshape(-1, *a.shape[1:])[1:]
+        wanted[:] = yield from gates.and_(np.concatenate([high_agrees[1:], high_agrees]), wanted)
+        merged[1] ^= high_bit
         runs = np.concatenate([merged, runs[:, -1:]], axis=1) if count % 2 else merged
-    return (yield from gates.and_(gates.not_(runs[0, 0]), runs[1, 0]))
+    return runs[1, 0]
 
 
 def less_gates(count: int, bits: int) -> int:
     """The AND gates that `less` takes for each of `count` numbers."""
-    return bits if count >= FEW else 2 * bits - 1
+    return bits if count >= FEW else 2 * bits - 1 - (bits - 1).bit_length()
 
 
 def choose(gates: Gates, bit: Wires, if_set: Wires, otherwise: Wires) -> Steps[Wires]:

@@ -17,7 +17,9 @@ from .circuits import Wires
 from .garbling import GATE_BYTES, Gates
 from .ot_extension import OtExtension
 
-LANES_IN_CACHE = 4096
+LANES_IN_CACHE = 2048
+COMPARATOR_BYTES = 150
+"""The memory that building a sorting network takes."""
 
 
 class GarbledEngine(SelectionEngine):
@@ -124,6 +126,9 @@ class GarbledEngine(SelectionEngine):
         for count, bits, moved_bits, levels, in_circuit in work.comparisons:
             if in_circuit:
                 gates += count * (circuits.less_gates(ceil_div(count, levels), bits) + moved_bits)
+            if levels > 1:
+                total.memory += COMPARATOR_BYTES * count
+                total.shared_memory += COMPARATOR_BYTES * count
         total.receive(GATE_BYTES * gates)
 
 

@@ -54,7 +54,7 @@ class Gates(Part):
     def and_(self, a: np.ndarray, b: np.ndarray) -> Steps[np.ndarray]:
         """a AND b, broadcast to b's shape."""
         self.party.count("and-gate", b.size // 2)
-        if b.size <= WORDS_IN_CACHE:
+        if 0 < b.size <= WORDS_IN_CACHE:
             return (yield from self._layer(a, b))
         width = b.shape[-1]
         rows_a, rows_b = np.broadcast_to(a, b.shape).reshape(-1, width), b.reshape(-1, width)

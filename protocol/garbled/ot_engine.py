@@ -10,9 +10,8 @@ import numpy as np
 from ..core.party import Steps
 from ..plan.node import Node
 from ..plan.operations.linear import Linear
-from ..plan.spec import Spec
 from ..plan.work import Comparisons, Estimate, Work
-from ..selection.engine import Numbers, SelectionEngine
+from ..selection.engine import Numbers
 from ..selection.workspace import Workspace
 from . import products
 from .binding import Binding, CheckSize, pad
@@ -26,10 +25,6 @@ class OtEngine(ShareEngine):
     """Computes linear steps by oblivious transfer, and checks the client. It goes with `GarbledEngine`."""
 
     trusts_client = False
-
-    def prepare(self, spec: Spec, selection: SelectionEngine) -> None:
-        super().prepare(spec, selection)
-        self.answer_bits = sum(spec.nodes[index].size * spec.nodes[index].bits for index in spec.outputs)
 
     def run(self, work: Workspace) -> Steps[list[Numbers]]:
         self._bindings: dict[int, Binding] = {}

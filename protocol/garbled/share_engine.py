@@ -44,6 +44,7 @@ class ShareEngine(AffineEngine):
         if not isinstance(selection, GarbledEngine):
             raise UsageError("shares modulo a power of two need the garbled engine")
         self.spec, self.circuit = spec, selection
+        self.answer_bits = sum(spec.nodes[index].size * spec.nodes[index].bits for index in spec.outputs)
         self.own = spec.clients_own if self.trusts_client else frozenset([0])
         self.given, unseen = self.computed_elsewhere()
         self.rounds = schedule(spec, self.own | unseen, self.given)
@@ -191,7 +192,8 @@ class ShareEngine(AffineEngine):
                 operands = spec.operands(node)
                 self.circuit.estimate(total, node.operation.cost(node, *operands))
                 total.memory += LABEL_BYTES * _wires_held(node, operands)
-        total.receive(sum(spec.nodes[index].size * spec.nodes[index].bits for index in spec.outputs))
+        total.receive(self.answer_bits)
+        total.memory += 2 * LABEL_BYTES * self.answer_bits
 
     def estimate_entering(self, total: Estimate, wires: int) -> None:
         self.circuit.ot.estimate(total, wires)

@@ -56,8 +56,7 @@ class LatticeEngine(ShareEngine):
 
     def estimate_product(self, total: Estimate, index: int, bits: int) -> None:
         node, shape = self.spec.nodes[index], self._shape(index)
-        cost = shape and estimate(shape, node.size // shape.rows)
-        if not cost:
+        if shape is None or (cost := estimate(shape, node.size // shape.rows)) is None:
             return super().estimate_product(total, index, bits)
         operand = self.spec.nodes[node.operands[0]]
         if not self._is_own(index):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -35,6 +36,7 @@ class Width(NamedTuple):
     signed: bool = False
 
     @classmethod
+    @lru_cache(4096)
     def holding(cls, low: int, high: int) -> "Width":
         """The narrowest width for the integers from `low` to `high`."""
         if low >= 0:
@@ -66,8 +68,8 @@ class Operation(Public, frozen=True, tag=_kebab_case):
     """The positions of the operands that the server must know."""
     hides_constants: ClassVar[bool] = True
     """False if an engine must be told how wide the server's operands are."""
-    fixed_bounds: ClassVar[bool] = False
-    """True if its bounds follow from its fields and shapes alone, so that showing them leaks nothing."""
+    in_one_pass: ClassVar[bool] = True
+    """Whether its work is one pass over its arrays. Only then may a client be asked to do it in the clear."""
 
     @property
     def name(self) -> str:
@@ -82,8 +84,14 @@ class Operation(Public, frozen=True, tag=_kebab_case):
         """The server's operands may come in any integer type, and the others are int64."""
         raise NotImplementedError
 
+    def fixed_range(self, *shapes: Any, **_: Any) -> tuple[int, int] | None:
+        """The result's range, if it follows from the fields and shapes alone, and so is no secret."""
+        return None
+
     def bounds(self, *operands: Any, **_: Any) -> Bounds:
-        """Takes `Value`s. This rule is right for an operation that never falls as an operand rises."""
+        """Takes `Value`s. Unless the range is fixed, this needs a result that rises with its operands."""
+        if fixed := self.fixed_range(*(x.shape for x in operands)):
+            return np.array(fixed[0]), np.array(fixed[1])
         return self.evaluate(*(x.low for x in operands)), self.evaluate(*(x.high for x in operands))
 
     def cost(self, result: "Node", *operands: Any, **_: Any) -> Work:
@@ -111,6 +119,9 @@ class Input(Leaf, frozen=True):
     def __post_init__(self) -> None:
         if self.low >= self.high:
             raise UsageError(f"an input's range, here {self.low} to {self.high}, needs two or more values")
+
+    def fixed_range(self) -> tuple[int, int]:
+        return self.low, self.high
 
 
 class ServerValue(Leaf, frozen=True):

@@ -107,10 +107,8 @@ class Spec(Public, frozen=True, dict=True):
     def __post_init__(self) -> None:
         for node, shape in zip(self.nodes, check_graph(self.nodes, self.outputs), strict=True):
             require(node.shape == shape and node.low <= node.high, "a node's shape or range is not valid")
-            if isinstance(node.operation, Input):
-                require(
-                    (node.low, node.high) == (node.operation.low, node.operation.high), "two input ranges"
-                )
+            fixed = node.operation.fixed_range(*(operand.shape for operand in self.operands(node)))
+            require(fixed in (None, (node.low, node.high)), f"{node.operation.name} has the wrong range")
         input_bits = self.nodes[0].size * (self.code.levels - 1).bit_length()
         require(
             max(input_bits, self.code.terms) <= MAX_INPUT_BITS,
@@ -131,11 +129,13 @@ class Spec(Public, frozen=True, dict=True):
 
     @cached_property
     def clients_own(self) -> frozenset[int]:
-        """The nodes that the client can work out alone, from its input and public values."""
-        own = {0}
+        """The nodes that the client can quickly work out alone, from its input and public values."""
+        own, public = {0}, {i for i, node in enumerate(self.nodes) if isinstance(node.operation, PublicValue)}
         for index, node in enumerate(self.nodes):
-            if node.operands and all(
-                i in own or isinstance(self.nodes[i].operation, PublicValue) for i in node.operands
+            if (
+                node.operands
+                and node.operation.in_one_pass
+                and all(i in own or i in public for i in node.operands)
             ):
                 own.add(index)
         return frozenset(own)

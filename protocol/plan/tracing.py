@@ -18,6 +18,8 @@ def trace(function: Callable[[Any], Any], *, shape: int | tuple[int, ...], range
     The input has this `shape`, and its elements lie in `range`, both ends included. The function
     returns an array or a tuple of arrays, which is all that the client will learn. Every array and
     number that it closes over is the server's secret, unless it is wrapped in `deadpan.public`.
+    Shapes, axes, slices, shift counts, exponents and k are always public. Print `plan.spec` to see all
+    that a client is shown. Arithmetic is that of Python's integers, whatever the arrays' types.
 
     >>> weights = np.array([[1, -1], [-1, 1]])
     >>> trace(lambda x: np.argmax(weights @ x), shape=2, range=(0, 255)).evaluate([3, 9])

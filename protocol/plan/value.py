@@ -13,7 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ...arithmetic import ceil_div
 from ...errors import UsageError
-from .node import MAX_AXES, MAX_BITS, Bounds, Input, Operation, PublicValue, ServerValue, Width
+from .node import MAX_AXES, MAX_BITS, Bounds, Operation, PublicValue, ServerValue, Width
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -79,9 +79,7 @@ class Value(NDArrayOperatorsMixin):
         self.writes_seen = 0
 
     def _find_bounds(self) -> Bounds:
-        if isinstance(self.operation, Input):
-            low, high = self.operation.low, self.operation.high
-        elif self.boolean:
+        if self.boolean:
             low, high = 0, 1
         elif self.array is not None:
             low = high = self.array
@@ -181,7 +179,7 @@ class Value(NDArrayOperatorsMixin):
         return np.transpose(self, (axes[0] if len(axes) == 1 else axes) or None)  # pyright: ignore
 
     def astype(self, dtype: Any) -> "Value":
-        """Any integer type will do, as long as it holds every value: nothing wraps in a plan."""
+        """Any integer type that holds every value will do. Later steps still never wrap, as in int64."""
         kind = np.dtype(dtype).kind
         if kind == "b":
             return self != 0
@@ -189,6 +187,8 @@ class Value(NDArrayOperatorsMixin):
             raise UsageError(NO_FLOATS)
         if kind != "O" and not np.iinfo(dtype).min <= self.least <= self.greatest <= np.iinfo(dtype).max:
             raise UsageError(f"values from {self.least} to {self.greatest} would wrap in {np.dtype(dtype)}")
+        if isinstance(self.operation, ServerValue):
+            return as_value(self.constant.astype(np.int64))
         copy = self.copy()
         copy.boolean = False
         return copy
@@ -318,7 +318,8 @@ def check_magnitude(name: str, magnitude: float, limit: int = MAX_BITS) -> None:
 def _bounds_are_public(operation: Operation, operands: tuple[Value, ...]) -> bool:
     if isinstance(operation, ServerValue):
         return operation.boolean
-    return operation.fixed_bounds or all(operand.bounds_are_public for operand in operands)
+    is_fixed = operation.fixed_range(*(operand.shape for operand in operands)) is not None
+    return is_fixed or all(operand.bounds_are_public for operand in operands)
 
 
 def _integers(x: Any) -> np.ndarray:

@@ -24,7 +24,9 @@ def run_operation(runners: Runners, work: Workspace, index: int) -> Steps[None]:
     # A selection names its own steps.
     with work.phase(node, "" if isinstance(node.operation, selections.Selection) else None):
         result = yield from runners[type(node.operation)](work, node)
-    if result.bits > node.bits and work.spec.readers[index]:
+    if result.bits < node.bits:
+        result = work.engine.rebased(result, Width(result.bits), node.width)
+    elif result.bits > node.bits and work.spec.readers[index]:
         with work.phase(node):
             result = yield from work.engine.low(result, node.bits)
     work.numbers[index] = result

@@ -1,5 +1,6 @@
 """What one party holds while it runs a plan on a batch of inputs, and the engine that fills it in."""
 
+import math
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 
@@ -40,7 +41,8 @@ class Workspace:
                 )
                 for row in range(self.batch)
             ]
-            self.clear[index] = np.array(rows, np.int64)
+            # The range comes from the server. If it is false, failing later would tell it about the input.
+            self.clear[index] = np.array(rows, np.int64).clip(node.low, node.high)
 
     def known(self, index: int) -> np.ndarray | None:
         """The value of a constant node, if this party knows it."""
@@ -67,11 +69,11 @@ class Workspace:
 
     def from_server(self, values: np.ndarray | None, width: Width, shape: Shape) -> Numbers:
         """The server's values, the same for each input. One that does not fit the width wraps."""
-        everywhere = np.broadcast_to(0, (self.batch, *shape))
+        everywhere = None
         if values is not None and self.plan:
             residues = (values.astype(np.int64) - width.base) & (1 << width.bits) - 1
-            everywhere = np.broadcast_to(residues, everywhere.shape)
-        return self.engine.from_server(everywhere, everywhere.size, width.bits)
+            everywhere = np.broadcast_to(residues, (self.batch, *shape))
+        return self.engine.from_server(everywhere, self.batch * math.prod(shape), width.bits)
 
     def phase(self, node: Node, name: str | None = None) -> AbstractContextManager[None]:
         """Report what follows under the node's operation, or `name`, inside any phase that the plan named."""

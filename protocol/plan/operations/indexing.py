@@ -23,6 +23,8 @@ MAX_PICKS = 1 << 28
 class Lookup(Operation, frozen=True):
     """table[..., index]. The table's other axes broadcast against the index."""
 
+    in_one_pass = False
+
     def result_shape(self, table: Shape, index: Shape) -> Shape:
         require(table and table[-1] <= MAX_TABLE_ENTRIES, f"a table has 1 to {MAX_TABLE_ENTRIES:,} entries")
         return np.broadcast_shapes(table[:-1], index)
@@ -59,6 +61,8 @@ def _take_along_axis(table: Any, indices: Any, axis: int = -1) -> Value:
 
 @spells(np.take)
 def _take(x: Value, indices: Any, axis: int | None = None) -> Value:
+    indices = as_value(indices)
+    indices = indices.astype(int) if indices.boolean else indices
     if axis is None:
         return _getitem(reshape(x, -1), (indices,))
     return _getitem(x, (*[slice(None)] * normalize_axis_index(axis, x.ndim), indices))

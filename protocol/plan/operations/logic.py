@@ -9,17 +9,14 @@ from ..value import Value, apply, as_value, public, spells
 from ..work import Comparisons, Work
 from .arithmetic import Elementwise, Subtract, Unary, subtract, total
 
-BIT: Bounds = np.array(0), np.array(1)
-
 
 class Predicate(Operation, frozen=True):
     """An operation whose result is 0 or 1."""
 
     abstract = True
-    fixed_bounds = True
 
-    def bounds(self, *operands: Value) -> Bounds:
-        return BIT
+    def fixed_range(self, *shapes: Shape) -> tuple[int, int]:
+        return 0, 1
 
 
 class IsNegative(Unary, Predicate, frozen=True):

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from ..node import MAX_BITS, MAX_ROWS, Bounds, Node, Operation, Shape, require
-from ..value import Value, apply, as_value, check_magnitude, plain_if_known, spells
+from ..node import MAX_BITS, MAX_ROWS, Bounds, Node, Operation, PublicValue, Shape, require
+from ..value import Value, apply, as_value, check_magnitude, plain_if_known, public, spells
 from ..work import Work
 from .arithmetic import Add, Sum, multiply, subtract, total
 from .layout import expand_dims, moveaxis, reshape
@@ -20,6 +20,7 @@ class Map(Operation, frozen=True):
     """weights @ x + offsets along the last axis of x, which is the first operand. The server has the rest."""
 
     abstract = True
+    in_one_pass = False
 
     def affine(self, *constants: Any, **_: Any) -> tuple[np.ndarray, np.ndarray]:
         """The weights and the offsets."""
@@ -103,7 +104,6 @@ class Distances(Add, frozen=True):
 class Thermometer(Operation, frozen=True):
     """[x > v] for each level v but the last, side by side for each element of the last axis."""
 
-    fixed_bounds = True
     levels: Levels
 
     def result_shape(self, shape: Shape) -> Shape:
@@ -113,9 +113,12 @@ class Thermometer(Operation, frozen=True):
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         return (x[..., None] > np.arange(self.levels - 1)).reshape(*x.shape[:-1], -1)
 
+    def fixed_range(self, shape: Shape) -> tuple[int, int]:
+        return 0, 1
+
     def bounds(self, x: Value) -> Bounds:
         require(x.least >= 0 and x.greatest < self.levels, "a thermometer code is too short for its values")
-        return np.array(0), np.array(1)
+        return super().bounds(x)
 
     def cost(self, result: Node, x: Node) -> Work:
         bits = (self.levels - 1).bit_length()
@@ -126,7 +129,6 @@ class Manhattan(Map, frozen=True):
     """Σ|x − g| for each row g of a gallery, from x's thermometer code: Σ g + Σ_v [x > v]·(1 − 2·[g > v])."""
 
     constants = (1,)
-    fixed_bounds = True
     levels: Levels
 
     @property
@@ -147,10 +149,13 @@ class Manhattan(Map, frozen=True):
         )
         return np.concatenate([abs(block - x).sum(axis=-1) for block in _blocks(gallery)], axis=-1)
 
+    def fixed_range(self, code: Shape, gallery: Shape) -> tuple[int, int]:
+        return 0, code[-1]
+
     def bounds(self, code: Value, gallery: Value) -> Bounds:
         complaint = f"a gallery value lies outside the declared range, 0 to {self.levels - 1}"
         require(gallery.least >= 0 and gallery.greatest < self.levels, complaint)
-        return np.array(0), np.array(code.shape[-1])
+        return super().bounds(code, gallery)
 
     def affine(self, gallery: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         above = (
@@ -201,7 +206,16 @@ def _blocks(matrix: np.ndarray) -> list[np.ndarray]:
 
 def affine(x: Any, weights: Any, offsets: Any = 0) -> Value:
     """Record weights @ x + offsets along the last axis of x."""
-    return apply(Affine(), x, weights, offsets)
+    return apply(Affine(), x, _as_numbers(weights), _as_numbers(offsets))
+
+
+def _as_numbers(constant: Any) -> Value:
+    """A boolean's bounds are 0 to 1 whatever it holds, but the rules for maps need the values themselves."""
+    value = as_value(constant)
+    if not value.boolean:
+        return value
+    numbers = value.constant.astype(np.uint8)
+    return as_value(public(numbers) if isinstance(value.operation, PublicValue) else numbers)
 
 
 @spells(np.matmul)

@@ -26,6 +26,7 @@ class Selection(Operation, frozen=True):
     """An operation that reduces the last axis of its first operand."""
 
     abstract = True
+    in_one_pass = False
 
     def result_shape(self, *shapes: Any, **_: Any) -> Shape:
         (shape,) = shapes
@@ -51,7 +52,6 @@ class Extreme(Selection, frozen=True):
 class Argmin(Selection, frozen=True):
     """The position of the first least element, or of the first greatest."""
 
-    fixed_bounds = True
     greatest: bool
 
     @property
@@ -61,8 +61,8 @@ class Argmin(Selection, frozen=True):
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         return x.argmax(axis=-1) if self.greatest else x.argmin(axis=-1)
 
-    def bounds(self, x: Value) -> Bounds:
-        return np.array(0), np.array(x.shape[-1] - 1)
+    def fixed_range(self, shape: Shape) -> tuple[int, int]:
+        return 0, shape[-1] - 1
 
     def cost(self, result: Node, x: Node) -> Work:
         return Work(_tournament(result.size, x.shape[-1], x.bits + index_bits(x.shape[-1])))
@@ -109,8 +109,8 @@ class Sort(Selection, frozen=True):
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         return (np.argsort(x, kind="stable") if self.positions else np.sort(x))[..., : self.k]
 
-    def bounds(self, x: Value) -> Bounds:
-        return (np.array(0), np.array(x.shape[-1] - 1)) if self.positions else super().bounds(x)
+    def fixed_range(self, shape: Shape) -> tuple[int, int] | None:
+        return (0, shape[-1] - 1) if self.positions else None
 
     def cost(self, result: Node, x: Node) -> Work:
         bits = x.bits + result.bits if self.positions else x.bits
@@ -121,7 +121,6 @@ class NearestVote(Selection, frozen=True):
     """The commonest label among the k least (score, label) pairs. A tied vote goes to the lowest label."""
 
     constants = (1,)
-    fixed_bounds = True
     classes: Classes
     k: Neighbours
 
@@ -141,11 +140,14 @@ class NearestVote(Selection, frozen=True):
 
         return _for_each_row(winner, scores)
 
+    def fixed_range(self, scores: Shape, labels: Shape) -> tuple[int, int]:
+        return 0, self.classes - 1
+
     def bounds(self, scores: Value, labels: Value) -> Bounds:
         require(
             labels.least >= 0 and labels.greatest < self.classes, "a class lies outside its declared range"
         )
-        return np.array(0), np.array(self.classes - 1)
+        return super().bounds(scores, labels)
 
     def cost(self, result: Node, scores: Node, labels: Node) -> Work:
         votes, k, label_bits = result.size, self.k, index_bits(self.classes)
@@ -161,7 +163,6 @@ class NearestVote(Selection, frozen=True):
 class PairwiseVote(Selection, frozen=True):
     """One score for each pair of classes i < j, in row-major order: a win for i if it is ≥ 0, else for j."""
 
-    fixed_bounds = True
     classes: Annotated[int, Meta(ge=2, le=MAX_CLASSES)]
 
     @property
@@ -177,8 +178,8 @@ class PairwiseVote(Selection, frozen=True):
         first, second = np.triu_indices(self.classes, 1)
         return _for_each_row(lambda row: np.bincount(np.where(row >= 0, first, second)).argmax(), scores)
 
-    def bounds(self, scores: Value) -> Bounds:
-        return np.array(0), np.array(self.classes - 1)
+    def fixed_range(self, shape: Shape) -> tuple[int, int]:
+        return 0, self.classes - 1
 
     def cost(self, result: Node, scores: Node) -> Work:
         signs = Comparisons(scores.size, scores.bits, in_circuit=False)
@@ -193,7 +194,6 @@ class NearestMean(Selection, frozen=True):
     """
 
     constants = (1,)
-    fixed_bounds = True
     k: Neighbours
     target_bits: Annotated[int, Meta(ge=1, le=16)]
     precision: Annotated[int, Meta(ge=1, le=MAX_BITS + 16)]
@@ -221,12 +221,15 @@ class NearestMean(Selection, frozen=True):
 
         return _for_each_row(mean, distances)
 
+    def fixed_range(self, distances: Shape, targets: Shape) -> tuple[int, int]:
+        return 0, (1 << self.target_bits) - 1
+
     def bounds(self, distances: Value, targets: Value) -> Bounds:
         require(distances.least >= 0, "a weighted mean needs scores that are never negative")
         require(distances.greatest < 1 << self.precision, "the weights are too coarse for these distances")
         top = (1 << self.target_bits) - 1
         require(targets.least >= 0 and targets.greatest <= top, "a target lies outside its declared range")
-        return np.array(0), np.array(top)
+        return super().bounds(distances, targets)
 
     def cost(self, result: Node, distances: Node, targets: Node) -> Work:
         k, count, target_bits, weight_bits = self.k, targets.shape[1], self.target_bits, self.precision + 1
