@@ -152,7 +152,7 @@ CASES = {
     "XOR": Case(partial(dealt, xor_shares, (0, 1 << 20)), "relay", LINEAR),
     "distant entries": Case(partial(dealt, distant_mask, (5, 77)), "relay", LINEAR),
     "distant, a prime": Case(
-        partial(dealt, partial(distant_mask, modulus=PRIME), (5, 2**60)), "relay", LINEAR
+        partial(dealt, partial(distant_mask, modulus=PRIME), (3**37, 2**60)), "relay", LINEAR
     ),
     "a multiple": Case(partial(dealt, multiple, (1009, 1013)), "relay", FACTORS),
     "a common factor": Case(partial(dealt, shared_blind, (0, 40)), "relay", FACTORS),

@@ -20,6 +20,7 @@ from ...protocol.crypto.modular import gmp, mpz
 from ...protocol.crypto.paillier import Paillier, PaillierBytes, PaillierHolder
 
 OPENED = "(opened)"
+INTEGERS = {int, bool, mpz}
 SCHEMES = {PaillierBytes: "paillier", DgkBytes: "dgk"}
 
 
@@ -77,7 +78,7 @@ class Observations:
         """Add a message's fields. `ciphertexts` names the scheme of each field that is encrypted."""
         for field, value in fields.items():
             place, name = (
-                message._replace(field=field),
+                Place(*message[:2], field, *message[3:]),
                 ciphertexts.get(field) if isinstance(value, bytes) else None,
             )
             schemes = [s for s in self._schemes if s.name == name and not len(value) % s.width]
@@ -103,7 +104,7 @@ class Observations:
                 self.clear(place, value.tolist())
             case float():
                 self._add(place.of("float"), np.array(value).view(np.int64))
-            case list() | tuple() if all(isinstance(item, int | mpz) for item in value):
+            case list() | tuple() if set(map(type, value)) <= INTEGERS:
                 self._add(place.of("value"), list(map(int, value)))
             case list() | tuple() | set() | frozenset():
                 for item in value:
@@ -131,13 +132,16 @@ class Observations:
 
     def series(self) -> Series:
         """Return all that was added, joined by place."""
-        return {place: np.concatenate(pieces) for place, pieces in self._pieces.items()}
+        return {
+            place: pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+            for place, pieces in self._pieces.items()
+        }
 
     def _add(self, place: Place, values: Any) -> None:
         if not isinstance(values, np.ndarray):
             values = np.array(values, object)
         elif values.dtype in (bool, np.uint8):
-            values = values.astype(np.uint8, copy=False)
+            values = values.astype(np.uint8)
         else:
             values = values.astype(object)
         self._pieces[place].append(values.ravel())

@@ -49,9 +49,9 @@ class Tokens:
     def add(self, run: Series) -> None:
         """Add the tokens of the connection's next run."""
         for place, values in run.items():
-            channel = place.sender, place.receiver, place.message == OPENED
             for kind, tokens in self._tokens(place, values):
-                self.found[kind._replace(channel=channel)].append((place, tokens))
+                channel = place.sender, place.receiver, place.message == OPENED
+                self.found[Kind(kind.noun, kind.bits, kind.complaint, channel)].append((place, tokens))
 
     def _tokens(self, place: Place, values: np.ndarray) -> Iterator[tuple[Kind, np.ndarray]]:
         if place.aspect in NONCES:
