@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from msgspec import structs
 
 from .audit.programs import Program, random_program
 from .protocol.plan.maps import (
@@ -19,6 +20,7 @@ from .protocol.plan.maps import (
     Vote,
     WeightedMean,
 )
+from .protocol.plan.pipeline import Pipeline
 from .protocol.plan.plan import Plan
 
 PAILLIER_KINDS = ("knn-l2", "knn-l1", "threshold", "least-score", "linear-svm", "hi-svr")
@@ -56,9 +58,14 @@ def programs(*, paillier: bool = False, most_steps: int = 8) -> st.SearchStrateg
     return st.builds(random_program, seeds, steps, st.just(paillier))
 
 
+def plans(kind: str) -> st.SearchStrategy[Plan]:
+    """Small plans of one of `KINDS`."""
+    return pipelines(kind).map(lambda pipeline: Plan(**structs.asdict(pipeline)))
+
+
 @st.composite
-def plans(draw: st.DrawFn, kind: str) -> Plan:
-    """A small plan of one of `KINDS`."""
+def pipelines(draw: st.DrawFn, kind: str) -> Pipeline:
+    """The arguments of `Plan(...)` for a small plan of one of `KINDS`."""
     size, rows, classes = draw(st.integers(1, 6)), draw(st.integers(1, 7)), draw(st.integers(2, 5))
     thermometer = kind in ("knn-l1", "hi-svr") or (kind == "knn-regression" and draw(st.booleans()))
     levels = draw(st.sampled_from([2, 3, 16] if thermometer else [2, 5, 256]))
@@ -85,27 +92,27 @@ def plans(draw: st.DrawFn, kind: str) -> Plan:
     pairs = len(list(combinations(range(classes), 2)))
     match kind:
         case "knn-l2" | "knn-l1":
-            return Plan(levels, gallery(), Vote(classes, k), projection, tags=tags)
+            return Pipeline(levels, gallery(), Vote(classes, k), projection, tags=tags)
         case "threshold":
             threshold = draw(st.sampled_from([0, 1, 5, 10**4, 10**12]))
-            return Plan(
+            return Pipeline(
                 levels, gallery(), Vote(classes + 1, rejects=True), projection, tags=tags, threshold=threshold
             )
         case "least-score":
-            return Plan(levels, draw(_affine(rows, size, reach)), Vote(classes), projection, tags=tags)
+            return Pipeline(levels, draw(_affine(rows, size, reach)), Vote(classes), projection, tags=tags)
         case "linear-svm":
-            return Plan(levels, draw(_affine(pairs, size, reach)), Pairwise(classes), projection)
+            return Pipeline(levels, draw(_affine(pairs, size, reach)), Pairwise(classes), projection)
         case "hi-svr":
             steps = draw(_integers(-reach, reach, min(rows, 3), size, levels - 1))
-            return Plan(levels, Additive(steps, draw(_integers(-reach, reach, len(steps)))), Values())
+            return Pipeline(levels, Additive(steps, draw(_integers(-reach, reach, len(steps)))), Values())
         case "rbf-svm":
-            return Plan(levels, gallery(), Pairwise(classes), projection, table(pairs))
+            return Pipeline(levels, gallery(), Pairwise(classes), projection, table(pairs))
         case "projected-svr":
-            return Plan(levels, draw(_affine(rows, size, 2)), Values(), projection, table(2))
+            return Pipeline(levels, draw(_affine(rows, size, 2)), Values(), projection, table(2))
         case "knn-regression":
             mean = WeightedMean(k, draw(st.integers(1, 2)), draw(st.sampled_from([1, 8])))
             targets = draw(_integers(0, (1 << mean.target_bits) - 1, rows, mean.targets))
-            return Plan(levels, gallery(), mean, projection, tags=targets)
+            return Pipeline(levels, gallery(), mean, projection, tags=targets)
     raise ValueError(f"{kind!r} is not one of {KINDS}")
 
 

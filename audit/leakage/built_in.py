@@ -165,8 +165,8 @@ def suite_pairs(suite: Suite | str = "paillier") -> list[SecretPair]:
     return pairs + _lattice_pairs(suite) if issubclass(suite.affine, LatticeEngine) else pairs
 
 
-class _AlwaysRlwe(LatticeEngine):
-    """A model this small would never be worth an RLWE product."""
+class AlwaysRlwe(LatticeEngine):
+    """Uses the RLWE product even on a model too small to be worth it."""
 
     def pays(self, node: Node, operand: Node, shape: ProductShape) -> bool:
         return True
@@ -177,7 +177,7 @@ def _lattice_pairs(suite: Suite) -> list[SecretPair]:
     product = suite.substitutes.get(RlweProduct, AuditedRlweProduct)
 
     def holding(**settings: bool) -> Suite:
-        parts = {suite.affine: _AlwaysRlwe, RlweProduct: type(product.__name__, (product,), settings)}
+        parts = {suite.affine: AlwaysRlwe, RlweProduct: type(product.__name__, (product,), settings)}
         return replace(suite, substitutes={**suite.substitutes, **parts})
 
     light, heavy = _alike(_heavy_weights, "sparse", "extreme")

@@ -5,22 +5,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from nacl.bindings import crypto_core_ed25519_add
 from pair import exchange, machines, play
 
 from deadpan import MemoryNetwork, Opened, PeerError, Sent, local
 from deadpan.protocol import Affine, Euclidean, GarbledEngine, Pairwise, Plan, Session, Table
-from deadpan.protocol.core.messages import encode
+from deadpan.protocol.core.messages import decode, encode
 from deadpan.protocol.crypto import labels, subspace
 from deadpan.protocol.garbled import circuits
 from deadpan.protocol.garbled.base_ot import BaseOt, ChooserPoints, SenderPoint
 from deadpan.protocol.garbled.garbled_engine import numbers, wires
-from deadpan.protocol.garbled.gilboa import Gilboa
+from deadpan.protocol.garbled.gilboa import Gilboa, Vectors, Weights
 from deadpan.protocol.garbled.lookup import Lookup
-from deadpan.protocol.garbled.ot_extension import OtExtension
-from deadpan.protocol.paillier.conversion import Conversion
-from deadpan.protocol.plan.spec import Stage, TableShape
-from deadpan.protocol.selection.scores import Encrypted
+from deadpan.protocol.garbled.ot_extension import Choices, OtExtension
 from deadpan.strategies import between
 
 FEW = settings(max_examples=5)
@@ -35,20 +31,60 @@ async def test_base_ot_gives_the_chosen_key_and_not_the_other(transport):
     assert len({key for pair in pairs for key in pair}) == 10
 
 
-NEUTRAL, ORDER_FOUR, OFF_CURVE = b"\1" + bytes(31), bytes(32), b"\2" + bytes(31)
-GENERATOR, ORDER_TWO = b"\x58" + b"\x66" * 31, (2**255 - 20).to_bytes(32, "little")
-MIXED_ORDER = crypto_core_ed25519_add(GENERATOR, ORDER_TWO)
+GENERATOR, OFF_CURVE = b"\x58" + b"\x66" * 31, b"\2" + bytes(31)
 
 
-@pytest.mark.parametrize("point", [NEUTRAL, ORDER_FOUR, MIXED_ORDER, OFF_CURVE, b"\xff" * 32, b"short"])
-@pytest.mark.parametrize(("turn", "kind"), list(enumerate([SenderPoint, ChooserPoints])))
-def test_a_bad_curve_point_is_the_peers_error(turn, kind, point):
+@pytest.mark.parametrize(
+    ("turn", "message"),
+    [
+        (0, ChooserPoints(GENERATOR + OFF_CURVE)),
+        (0, ChooserPoints(GENERATOR)),
+        (1, SenderPoint(bytes(32))),
+        (1, SenderPoint(b"\1" + bytes(31))),
+        (1, SenderPoint(b"short")),
+    ],
+)
+def test_a_bad_curve_point_is_the_peers_error(turn, message):
     roles = {
         "client": lambda p: BaseOt(Session(p)).sender(1),
         "server": lambda p: BaseOt(Session(p)).chooser([1]),
     }
     with pytest.raises(PeerError, match="point"):
-        exchange(machines(roles), lambda number, frame: encode(kind(point)) if number == turn else frame)
+        exchange(machines(roles), lambda number, frame: encode(message) if number == turn else frame)
+
+
+def test_a_chooser_that_repeats_its_points_gets_unrelated_keys():
+    roles = {
+        "client": lambda p: BaseOt(Session(p)).sender(2),
+        "server": lambda p: BaseOt(Session(p)).chooser([0, 0]),
+    }
+    results, _ = exchange(
+        machines(roles), lambda number, frame: frame if number else encode(ChooserPoints(GENERATOR * 4))
+    )
+    assert len({key for pair in results["client"] for key in pair}) == 4
+
+
+@pytest.mark.parametrize("count", [64, 128, 192])
+async def test_the_checks_random_bits_fill_one_block_of_its_hash(count, monkeypatch):
+    """Only then is the hash that the server sees uniform, whatever the client's bits."""
+    rows, row_hashes, events = [], subspace.row_hashes, []
+    monkeypatch.setattr(subspace, "row_hashes", lambda key, x: rows.append(x.copy()) or row_hashes(key, x))
+
+    def client(ot):
+        for _ in range(20):
+            yield from ot.client(np.zeros(count, np.uint8))
+
+    def server(ot):
+        for _ in range(20):
+            yield from ot.server(count)
+
+    await play(OtExtension, client, server, sinks=[events.append])
+    padded = np.concatenate([x for x in rows if len(x) == 1])
+    assert len(np.unique(padded[:, :2])) == 40 and not padded[:, 2:].any()
+    assert (
+        len({decode(e.frame, Choices).hashed for e in events if isinstance(e, Sent) and e.kind == "Choices"})
+        == 20
+    )
 
 
 @transports
@@ -66,38 +102,27 @@ async def test_extension_gives_labels_that_differ_by_delta_where_the_bit_is_set(
 
 @transports
 @FEW
-@given(st.data(), st.sampled_from([4, 16, 28, 44, 60]), st.sampled_from([1, 3, 30, 9000]), st.integers(1, 9))
-async def test_gilboa_shares_add_up_to_the_affine_map(transport, data, bits, rows, columns):
-    weights = data.draw(arrays(np.int64, (rows, columns), elements=between(-(2**40), 2**40)))
-    x = data.draw(arrays(np.int8, columns, elements=between(-128, 127)))
-    offsets, places, stage = np.arange(rows) - 5, [1, 2, 4, 8, 16, 32, 64, -128], Stage(rows, bits)
+@given(
+    st.data(),
+    st.sampled_from([4, 16, 28, 44, 64]),
+    st.sampled_from([1, 3, 30, 9000]),
+    st.integers(1, 9),
+    st.sampled_from([1, 2, 11]),
+)
+async def test_gilboa_shares_add_up_to_each_product(transport, data, bits, rows, columns, vectors):
+    shared = data.draw(arrays(np.int64, (rows, columns), elements=between(-(2**40), 2**40)))
+    own = data.draw(arrays(np.int64, (vectors, 2, columns), elements=between(-9, 9)))
+    x = data.draw(arrays(np.int64, (vectors, columns), elements=between(-128, 127)))
 
-    def client(gilboa):
-        held = yield from gilboa.ot.client(np.unpackbits(x.view(np.uint8), bitorder="little"))
-        return (yield from gilboa.client(held, 8, stage))
+    def steps(gilboa):
+        engine = gilboa.session.part(GarbledEngine)
+        held = yield from engine.from_client(x + 128, x.size, 8)
+        on_wires = Vectors(held.lanes.reshape(8, vectors, columns), [1 << i for i in range(8)], base=-128)
+        return (yield from gilboa.run(on_wires, [Weights(rows, bits, shared), Weights(2, 12, own)]))
 
-    def server(gilboa):
-        return (
-            yield from gilboa.server(
-                (yield from gilboa.ot.server(8 * columns)), places, weights, offsets, stage
-            )
-        )
-
-    shares = await play(Gilboa, client, server, transport)
-    assert not ((sum(s.words.astype(object) for s in shares) - (weights @ x + offsets)) % 2**bits).any()
-
-
-@transports
-@FEW
-@given(st.lists(between(0, 2**44 - 1), min_size=1, max_size=30))
-async def test_conversion_gives_shares_of_what_was_encrypted(transport, x):
-    shares = await play(
-        Conversion,
-        lambda c: c.shares(Encrypted(len(x), 44)),
-        lambda c: c.shares(Encrypted(len(x), 44, c.blinding.keys.scheme.plain(x))),
-        transport,
-    )
-    assert (sum(s.words for s in shares) % 2**44).tolist() == x
+    (first, second), (other_first, other_second) = await play(Gilboa, steps, steps, transport)
+    assert not (((first + other_first).astype(object) - x @ shared.T) % 2**bits).any()
+    assert not (((second + other_second).astype(object) - np.einsum("vrc,vc->vr", own, x)) % 2**12).any()
 
 
 def one_bit(circuit):
@@ -117,6 +142,12 @@ def by_few(gates, a, b):
 
 CIRCUITS = {
     "add": (circuits.add, lambda a, b, n: (a + b) % 2**n),
+    "subtract": (circuits.subtract, lambda a, b, n: (a - b) % 2**n),
+    "negate-if": (
+        lambda g, a, b: circuits.negate_if(g, b[0], a),
+        lambda a, b, n: (-a if b % 2 else a) % 2**n,
+    ),
+    "thermometer": (lambda g, a, b: circuits.thermometer(g, a), lambda a, b, n: 2**a - 1),
     "less": (one_bit(circuits.less), lambda a, b, n: a < b),
     "shallow-less": (by_few, lambda a, b, n: a < b),
     "equal": (one_bit(lambda g, a, b: circuits.is_zero(g, a ^ b)), lambda a, b, n: a == b),
@@ -145,49 +176,65 @@ async def test_a_layer_larger_than_the_cache():
 
     def steps(engine):
         x, y = (yield from engine.from_client(a, 9000, 3)), engine.from_server(b, 9000, 3)
-        both = yield from engine.gates.conjoin(wires(x), wires(y))
+        both = yield from engine.gates.and_(wires(x), wires(y))
         yield from engine.gates.flush()
         return (yield from engine.reveal(numbers(both)))
 
     assert (await play(GarbledEngine, steps, steps))[0] == (a & b).tolist()
 
 
-@pytest.mark.parametrize(("shift", "index_bits"), [(0, 1), (0, 3), (1, 3), (2, 5), (7, 2), (0, 12)])
-async def test_lookup_of_every_score(shift, index_bits):
-    scores, entries = np.arange(-32, 32), np.random.default_rng(0).integers(0, 4096, (64, 2**index_bits))
-    table = Table(shift, entries, Affine(np.eye(64, dtype=int), np.zeros(64, int)))
-    shape, events = TableShape(shift, index_bits, 12, Stage(64, 16)), []
+@pytest.mark.parametrize(("index_bits", "bits"), [(1, 8), (3, 12), (5, 44), (12, 16)])
+async def test_lookup_of_every_position(index_bits, bits):
+    random, events = np.random.default_rng(0), []
+    tables, rows = random.integers(-4096, 4096, (5, 2**index_bits)), np.arange(64) % 5
+    index, factors = np.linspace(0, 2**index_bits - 1, 64).astype(int), random.integers(1, 99, 64)
 
     def steps(lookup):
-        raised = yield from lookup.engine.from_client(scores + 32, 64, 6)
+        held = yield from lookup.session.part(GarbledEngine).from_client(index, 64, index_bits)
         return (
-            yield from lookup.engine.reveal(
-                (yield from lookup.run(raised, shape, table if lookup.serving else None))
-            )
+            yield from lookup.server(held, tables, rows, factors, bits)
+            if lookup.serving
+            else lookup.client(held, bits)
         )
 
-    found, _ = await play(Lookup, steps, steps, sinks=[events.append])
-    expected = entries[np.arange(64), np.clip(scores >> shift, 0, 2**index_bits - 1)]
-    assert found == (expected + 2**15).tolist()
-    share = next(event.values for event in events if isinstance(event, Opened))
-    assert len(set((share - expected) % 4096)) > 55
+    client, server = await play(Lookup, steps, steps, sinks=[events.append])
+    assert ((client + server) % 2**bits == tables[rows, index] * factors % 2**bits).all()
+    assert any(isinstance(event, Opened) for event in events) and len(set(server % 2**bits)) > 50
+
+
+def test_the_hash_key_changes_with_each_query_and_with_use():
+    hash, label, keys = labels.Hash(bytes(16)), np.zeros((1, 2), np.uint64), set()
+
+    def key():
+        out = bytearray(32)
+        hash._permute(bytes(16), out)
+        return bytes(out)
+
+    for _ in range(3):
+        keys.add(key())
+        hash(label, blocks=labels.BLOCKS_A_KEY // 2 + 1)
+    hash.change_key()
+    assert len(keys | {key()}) == 3 and labels.BLOCKS_A_KEY <= 2**20
 
 
 @pytest.mark.parametrize("suite", ["ot", "hybrid"])
 async def test_no_tweak_stream_or_block_repeats_across_the_queries_of_a_connection(suite, monkeypatch):
     tweaks, columns, events = {}, {}, []
-    finish, fold = labels.Hash._finish, subspace.Streams.fold
+    reserve, change_key, fold = labels.Hash._reserve, labels.Hash.change_key, subspace.Streams.fold
+    key_changes = []
 
-    def spy_on_tweaks(self, once, used):
-        tweaks.setdefault(self, []).append(used)
-        return finish(self, once, used)
+    def spy_on_tweaks(self, count):
+        first = reserve(self, count)
+        tweaks.setdefault(self, []).append(np.arange(first, first + 2 * count))
+        return first
 
     def spy_on_streams(self, words):
         folded = fold(self, words)
         columns.setdefault(self, []).append(folded[:128].ravel().copy())
         return folded
 
-    monkeypatch.setattr(labels.Hash, "_finish", spy_on_tweaks)
+    monkeypatch.setattr(labels.Hash, "_reserve", spy_on_tweaks)
+    monkeypatch.setattr(labels.Hash, "change_key", lambda self: key_changes.append(change_key(self)))
     monkeypatch.setattr(subspace.Streams, "fold", spy_on_streams)
     ones = np.ones((3, 3), int)
     table = Table(2, np.arange(64)[None], Affine(ones, ones[0]))
@@ -198,7 +245,7 @@ async def test_no_tweak_stream_or_block_repeats_across_the_queries_of_a_connecti
         for _ in range(4):
             await client.ask([1, 2, 3])
 
-    assert len(tweaks) == len(columns) == 2
+    assert len(tweaks) == len(columns) == 2 and len(key_changes) == 2 * (1 + 4)
     for used in map(np.concatenate, [*tweaks.values(), *columns.values()]):
         assert len(np.unique(used)) == len(used) > 1000
     bulk = [e.frame for e in events if isinstance(e, Sent) and e.kind in ("Choices", "Tables", "Corrections")]

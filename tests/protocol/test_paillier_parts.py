@@ -15,6 +15,7 @@ from deadpan.protocol import (
     Blinding,
     Comparison,
     DgkEngine,
+    Multiplication,
     PackedProjection,
     Plan,
     Projection,
@@ -60,16 +61,15 @@ async def test_masks_are_distinct_and_forty_bits_wider_than_the_values():
 
 
 async def project(form, plan, x, transport="memory", sinks=()):
-    shape = plan.spec.code, plan.spec.scores
+    shape = plan.spec.code, plan.spec.first
 
     def finish(part, steps):
         return (yield from part.blinding.encrypted((yield from steps))).ciphertexts
 
-    affine = plan.scores
     _, omega = await play(
         Projection,
         lambda p: finish(p, p.client(x, *shape)),
-        lambda p: finish(p, p.server(affine.matrix, affine.offsets, *shape)),
+        lambda p: finish(p, p.server(*plan.affine_map(plan.spec.outputs[0]), *shape)),
         transport,
         substitutes={Projection: form},
         sinks=sinks,
@@ -87,7 +87,7 @@ async def test_projection_equals_integer_arithmetic(transport, form, data, reach
         256, Affine(weights, data.draw(arrays(np.int64, rows, elements=between(-999, 999)))), Values()
     )
     x = data.draw(inputs(plan))
-    expected = weights.astype(object) @ x.astype(object) + plan.scores.offsets
+    expected = weights.astype(object) @ x.astype(object) + plan.affine_map(plan.spec.outputs[0])[1]
     assert await project(form, plan, x, transport) == expected.tolist()
 
 
@@ -102,7 +102,7 @@ async def test_every_packed_slot_is_masked_and_none_overflows(pixel):
     ]
     slots = opened(events, "slots")
     assert len(set(slots)) == len(slots) > 3 * 3
-    assert min(slots) > 2 ** (plan.spec.scores.bits + 25) and max(slots) > 2 ** (plan.spec.scores.bits + 38)
+    assert min(slots) > 2 ** (plan.spec.first.bits + 25) and max(slots) > 2 ** (plan.spec.first.bits + 38)
 
 
 @transports
@@ -120,6 +120,21 @@ async def test_squared_norm(transport, omega):
 
     _, total = await play(SquaredNorm, client, server, transport)
     assert decrypted(total, transport) == [sum(value**2 for value in omega)]
+
+
+@transports
+@FEW
+@given(st.data(), st.sampled_from([1, 30, 60]))
+async def test_multiplication(transport, data, bits):
+    a = data.draw(signed(bits))
+    b = data.draw(signed(bits, min_size=len(a), max_size=len(a)))
+
+    def server(part):
+        plain = part.blinding.keys.scheme.plain
+        return part.server(plain(a), plain(b), bits)
+
+    _, products = await play(Multiplication, lambda part: part.client(len(a), bits), server, transport)
+    assert decrypted(products, transport) == [x * y for x, y in zip(a, b, strict=True)]
 
 
 async def compare(x, l, transport="memory", **options):

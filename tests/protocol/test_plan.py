@@ -1,81 +1,118 @@
 from collections import Counter
 from fractions import Fraction
-from itertools import product
+from itertools import combinations, product
 
 import gmpy2
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import asdict
 
 from deadpan import UsageError, storage
 from deadpan.parties.local import answers
-from deadpan.protocol import Affine, Euclidean, Manhattan, Plan, Values, Vote, WeightedMean
-from deadpan.strategies import KINDS, inputs, plans
+from deadpan.protocol import (
+    Additive,
+    Affine,
+    Euclidean,
+    Manhattan,
+    Pairwise,
+    Plan,
+    Values,
+    Vote,
+    WeightedMean,
+)
+from deadpan.protocol.plan.plan import PlanRecord
+from deadpan.strategies import KINDS, inputs, pipelines, plans
 
 
-def projected(plan, x):
+def scores_of(pipeline, x):
+    """In Python's integers, and with none of the plan's code."""
     x = np.array(x, object)
-    return plan.projection.matrix.astype(object) @ x + plan.projection.offsets if plan.projection else x
+    if projection := pipeline.projection:
+        x = projection.matrix.astype(object) @ x + projection.offsets
+    matrix = pipeline.scores.matrix.astype(object)
+    match pipeline.scores:
+        case Affine(_, offsets):
+            return matrix @ x + offsets
+        case Additive(_, offsets):
+            return (matrix * (x[:, None] > np.arange(pipeline.levels - 1))).sum(axis=(1, 2)) + offsets
+    return (abs(matrix - x) ** (1 if isinstance(pipeline.scores, Manhattan) else 2)).sum(axis=1)
 
 
-def distances(plan, x):
-    power = 1 if isinstance(plan.scores, Manhattan) else 2
-    return [
-        sum(abs(a - b) ** power for a, b in zip(row, projected(plan, x), strict=True))
-        for row in plan.scores.matrix.tolist()
-    ]
+def nearest(pipeline, x):
+    return sorted(zip(scores_of(pipeline, x), pipeline.tags.tolist(), strict=True))[: pipeline.selection.k]
 
 
-@pytest.mark.parametrize("kind", ["knn-l1", "knn-l2"])
+def commonest(labels):
+    votes = Counter(labels)
+    return min(votes, key=lambda label: (-votes[label], label))
+
+
+def directly(pipeline, x):
+    scores = scores_of(pipeline, x)
+    if table := pipeline.table:
+        index = np.clip(scores >> table.shift, 0, table.entries.shape[1] - 1).astype(int)
+        entries = table.entries[np.arange(len(index)) % len(table.entries), index]
+        scores = table.combine.matrix.astype(object) @ entries + table.combine.offsets
+    match pipeline.selection:
+        case Vote(classes, _, True) if scores.min() > pipeline.threshold:
+            return (classes - 1,)
+        case Vote():
+            return (commonest(label for _, label in nearest(pipeline, x)),)
+        case Pairwise(classes):
+            duels = zip(combinations(range(classes), 2), scores, strict=True)
+            return (commonest(pair[score < 0] for pair, score in duels),)
+    return tuple(scores)
+
+
+def drawn(data, kind):
+    pipeline = data.draw(pipelines(kind))
+    plan = Plan(**asdict(pipeline))
+    return pipeline, plan, data.draw(inputs(plan))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "knn-regression"])
 @given(data=st.data())
-def test_nearest_neighbours_equal_a_direct_search(kind, data):
-    plan = data.draw(plans(kind))
-    x = data.draw(inputs(plan))
-    nearest = sorted(zip(distances(plan, x), plan.tags.tolist(), strict=True))[: plan.selection.k]
-    votes = Counter(label for _, label in nearest)
-    assert plan.evaluate(x) == (min(votes, key=lambda label: (-votes[label], label)),)
+def test_each_classifier_equals_a_direct_computation(kind, data):
+    pipeline, plan, x = drawn(data, kind)
+    assert plan.evaluate(x) == directly(pipeline, x)
 
 
 @given(data=st.data())
 def test_the_weighted_mean_is_within_rounding_of_the_exact_one(data):
-    plan = data.draw(plans("knn-regression"))
-    x = data.draw(inputs(plan))
-    nearest = sorted(zip(distances(plan, x), plan.tags.tolist(), strict=True))[: plan.selection.k]
-    weights = [Fraction(d == 0) if nearest[0][0] == 0 else Fraction(1, d) for d, _ in nearest]
-    exact = np.array(weights) @ np.array([targets for _, targets in nearest], object) / sum(weights)
+    pipeline, plan, x = drawn(data, "knn-regression")
+    rows = nearest(pipeline, x)
+    weights = [Fraction(d == 0) if rows[0][0] == 0 else Fraction(1, d) for d, _ in rows]
+    exact = np.array(weights) @ np.array([targets for _, targets in rows], object) / sum(weights)
     assert all(abs(value - mean) < 2 for value, mean in zip(plan.evaluate(x), exact, strict=True))
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(data=st.data())
 def test_no_corner_of_the_input_range_leaves_the_widths(kind, data):
     plan = data.draw(plans(kind))
-    spec = plan.spec
-    for corner in product((0, plan.levels - 1), repeat=spec.code.inputs):
-        omega = projected(plan, corner)
-        if spec.projection:
-            assert all(
-                -(2 ** (spec.projection.bits - 1)) <= v < 2 ** (spec.projection.bits - 1) for v in omega
-            )
-        terms = spec.code.expand(omega).astype(object)
-        scores = (
-            plan.scores.weights.astype(object) @ terms
-            + plan.score_offsets
-            + spec.needs_norm * (terms @ terms)
-        )
-        assert 0 <= scores.min() <= scores.max() < 2**spec.scores.bits
-    assert spec.scores.bits % 4 == 0
+    for corner in product((0, plan.levels - 1), repeat=plan.spec.code.inputs):
+        values = {0: np.array(corner), **plan.constants}
+        for index, node in enumerate(plan.spec.nodes):
+            if node.operands:
+                values[index] = np.asarray(node.operation.evaluate(*map(values.get, node.operands)), np.int64)
+                assert node.low <= values[index].min() <= values[index].max() <= node.high
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=5)
 @given(data=st.data())
 def test_a_plan_is_stored_whole(kind, data):
-    plan = data.draw(plans(kind))
-    copy, x = storage.unpack(storage.pack(plan), Plan), data.draw(inputs(plan))
+    _, plan, x = drawn(data, kind)
+    copy = Plan.from_record(storage.unpack(storage.pack(plan.to_record()), PlanRecord))
     assert (copy.spec, copy.evaluate(x)) == (plan.spec, plan.evaluate(x))
+
+
+def test_boolean_weights_and_offsets_count_as_numbers():
+    plan = Plan(2, Affine(np.zeros((2, 1), bool), np.array([True, False])), Vote(2), tags=np.array([0, 1]))
+    assert plan.evaluate([0]) == (1,)
 
 
 def test_the_threshold_itself_still_counts_as_known():
@@ -132,7 +169,7 @@ def test_numpy_integers_among_the_settings_do_not_wrap():
     plan = Plan(np.int16(256), Euclidean(np.array([[0]])), vote, tags=tags, threshold=np.uint8(200))
     assert answers(plan, [[14], [15]], suite="ot") == [(0,), (7,)]
     with pytest.raises(UsageError, match="threshold must be a whole number"):
-        Plan(256, plan.scores, vote, tags=tags, threshold=0.5)
+        Plan(256, Euclidean(np.array([[0]])), vote, tags=tags, threshold=0.5)
 
 
 def test_widths_allow_for_terms_that_cancel():

@@ -30,13 +30,10 @@ from deadpan.protocol.crypto import labels, subspace, words
 from deadpan.protocol.crypto.dgk import DgkHolder
 from deadpan.protocol.crypto.entropy import KAPPA, Seeded
 from deadpan.protocol.garbled.base_ot import POINT, ChooserPoints
-from deadpan.protocol.garbled.garbled_engine import by_number
 from deadpan.protocol.garbled.garbling import Decoding, Tables
-from deadpan.protocol.garbled.gilboa import Gilboa
 from deadpan.protocol.garbled.lookup import Entries, Lookup
-from deadpan.protocol.garbled.ot_extension import Choices, HashKey, OtExtension
+from deadpan.protocol.garbled.ot_extension import Choices, HashSeed, OtExtension
 from deadpan.protocol.paillier.dgk_engine import KEY_BITS
-from deadpan.protocol.plan.spec import Stage, TableShape
 from deadpan.protocol.suite import SUITES
 
 
@@ -73,11 +70,11 @@ async def test_no_mask_takes_a_blinded_value_out_of_its_slot(masks):
 @pytest.mark.parametrize("masks", [Least, Greatest])
 async def test_no_mask_takes_a_packed_product_out_of_its_slot(masks):
     plan = Plan(256, Affine(np.array([[-128] * 20, [127] * 20]), np.zeros(2, int)), Values())
-    x, shape = np.full(20, 255), (plan.spec.code, plan.spec.scores)
+    x, shape = np.full(20, 255), (plan.spec.code, plan.spec.first)
     client, server = await play(
         Projection,
         lambda p: p.client(x, *shape),
-        lambda p: p.server(plan.scores.matrix, plan.scores.offsets, *shape),
+        lambda p: p.server(*plan.affine_map(plan.spec.outputs[0]), *shape),
         substitutes={Blinding: masks, Projection: PackedProjection},
     )
     assert tuple(c - s for c, s in zip(client.numbers, server.numbers, strict=True)) == plan.evaluate(x)
@@ -85,11 +82,11 @@ async def test_no_mask_takes_a_packed_product_out_of_its_slot(masks):
 
 async def test_equal_rows_get_different_masks():
     plan = Plan(256, Affine(np.ones((4, 20), int), np.zeros(4, int)), Values())
-    shape, events = (plan.spec.code, plan.spec.scores), []
+    shape, events = (plan.spec.code, plan.spec.first), []
     await play(
         Projection,
         lambda p: p.client(np.zeros(20, int), *shape),
-        lambda p: p.server(plan.scores.matrix, plan.scores.offsets, *shape),
+        lambda p: p.server(*plan.affine_map(plan.spec.outputs[0]), *shape),
         substitutes={Projection: PackedProjection},
         sinks=[events.append],
     )
@@ -97,15 +94,15 @@ async def test_equal_rows_get_different_masks():
     assert len(set(slots)) == len(slots) > 4
 
 
-@pytest.mark.parametrize("offset", [-9, -8, 6, 7])
-def test_a_signed_width_holds_the_values_at_its_edges(offset):
+@pytest.mark.parametrize("offset", [-9, -8, 14, 15])
+def test_a_width_holds_the_values_at_its_edges(offset):
     plan = Plan(2, Affine(np.array([[1]]), np.array([offset])), Values())
-    assert plan.spec.scores.bits == (4 if -8 <= offset < 7 else 8)
+    assert plan.spec.first.bits == (4 if -8 <= offset < 15 else 8)
 
 
 def test_a_width_covers_what_is_masked_before_the_norm_is_added():
     plan = Plan(256, Euclidean(np.full((1, 3), 128)), Vote(2, rejects=True), tags=np.array([0]))
-    assert abs(plan.scores.weights).sum() * 255 < 2**plan.spec.scores.bits
+    assert 2**plan.spec.first.bits > 3 * 256 * 255
 
 
 @pytest.mark.parametrize("suite", ["paillier", "ot"])
@@ -168,11 +165,11 @@ async def test_each_connection_draws_its_own_delta_hash_key_scalars_and_trees():
         )
         deltas.append(delta)
     assert all(delta[0] & 1 for delta in deltas) and np.ptp(deltas, axis=0).all()
-    assert len({message.key for message in sent(events, HashKey)}) == 5
+    assert len({message.seed for message in sent(events, HashSeed)}) == 5
     points = np.frombuffer(b"".join(message.points for message in sent(events, ChooserPoints)), f"V{POINT}")
-    assert len(np.unique(points)) == 5 * 128
+    assert len(np.unique(points)) == 5 * 256
     rows = np.frombuffer(b"".join(message.masked for message in sent(events, Choices)), np.uint64)
-    assert len(np.unique(rows)) == 5 * subspace.TREES
+    assert len(np.unique(rows)) == 5 * 3 * subspace.TREES
 
 
 def test_a_tree_grows_from_128_random_bits():
@@ -187,7 +184,7 @@ def test_a_tree_grows_from_128_random_bits():
 
 
 def test_tweaks_do_not_come_round_on_a_long_connection():
-    hash, label, hashes = labels.Hash(bytes(16)), np.zeros(2, np.uint64), set()
+    hash, label, hashes = labels.Hash(bytes(16)), np.zeros((1, 2), np.uint64), set()
     for bit in range(60):
         hash.next_tweak = 1 << bit
         hashes.add(hash(label).tobytes())
@@ -195,24 +192,19 @@ def test_tweaks_do_not_come_round_on_a_long_connection():
 
 
 async def test_a_lookup_opens_one_entry_and_masks_all_of_its_bits():
-    shape, count, events = TableShape(0, 3, 32, Stage(1, 4)), 20, []
+    count, events = 20, []
 
     def steps(lookup):
-        index = by_number((yield from lookup.engine.from_client(np.arange(count) % 8, count, 3)))
-        first_tweak, rows = lookup.ot.hash.next_tweak, index.reshape(count, -1)
-        shares = yield from (
-            lookup.server(rows, np.zeros((1, 8), int), shape)
-            if lookup.serving
-            else lookup.client(rows, shape)
-        )
-        return shares.words, index, first_tweak
+        index = yield from lookup.session.part(GarbledEngine).from_client(np.arange(count) % 8, count, 3)
+        zeros = np.zeros((1, 8), int), np.zeros(count, int), np.ones(count, int)
+        share = yield from lookup.server(index, *zeros, 32) if lookup.serving else lookup.client(index, 32)
+        return share.astype(np.uint32), index.lanes.T.ravel().view(np.uint64)[None]
 
-    (share, held, first_tweak), _ = await play(Lookup, steps, steps, sinks=[events.append])
+    (share, held), _ = await play(Lookup, steps, steps, sinks=[events.append])
     assert np.unpackbits(share.view(np.uint8)).reshape(count, 32).std(axis=0).all()
 
     # Every entry is the client's share, so any of them that its labels can open is seen.
-    hash = labels.Hash(sent(events, HashKey)[0].key)
-    hash.next_tweak = first_tweak
+    hash = labels.Hash(sent(events, HashSeed)[0].seed)
     pads = hash(held, blocks=2).view(np.uint32).reshape(count, 3, 8)
     entries = words.from_bytes(sent(events, Entries)[0].data, 32).reshape(count, 8)
     opens = sum(
@@ -228,20 +220,6 @@ async def test_only_the_answers_wires_can_be_decoded():
 
     answer, _ = await play(GarbledEngine, steps, steps, sinks=[(events := []).append])
     assert answer == [1] and [len(message.colours) for message in sent(events, Decoding)] == [2]
-
-
-async def test_each_place_keeps_its_value_when_wires_go_one_at_a_time():
-    rows = 9000
-    stage, weights = Stage(rows, 60), np.ones((rows, 1), int)
-
-    def client(gilboa):
-        return (yield from gilboa.client((yield from gilboa.ot.client(np.ones(3, np.uint8))), 3, stage))
-
-    def server(gilboa):
-        wires = yield from gilboa.ot.server(3)
-        return (yield from gilboa.server(wires, [1, 2, 4], weights, np.zeros(rows, int), stage))
-
-    assert (sum(share.words for share in await play(Gilboa, client, server)) % 2**60 == 7).all()
 
 
 def test_pieces_of_any_size_pass_through_a_stream():

@@ -12,7 +12,7 @@ from pair import alone, play
 
 from deadpan import Costs, UsageError
 from deadpan.protocol import ClearEngine, DgkEngine, GarbledEngine, argmin, majority, top_k
-from deadpan.protocol.selection.top_k import network
+from deadpan.protocol.plan.sorting_network import network, network_size
 from deadpan.protocol.selection.vote import pairwise_winner
 from deadpan.strategies import vectors
 
@@ -93,6 +93,18 @@ def test_the_network_selects_from_every_vector_of_bits(size):
     bits = np.array(list(product((0, 1), repeat=size)), np.uint8)
     for k in range(1, size + 1):
         assert (through_network(bits.copy(), k) == np.sort(bits)[:, :k]).all()
+
+
+@pytest.mark.parametrize("size", range(1, 12))
+def test_the_ordered_network_sorts_and_is_as_large_as_counted(size):
+    for k in range(1, size + 1):
+        keys = np.array(list(product((0, 1), repeat=size)), np.uint8)
+        expected, (layers, winners) = np.sort(keys)[:, :k], network(size, k, ordered=True)
+        for lower, upper in layers:
+            keys[:, lower], keys[:, upper] = keys[:, lower] & keys[:, upper], keys[:, lower] | keys[:, upper]
+        assert (keys[:, winners] == expected).all()
+        comparators, depth = network_size(size, k)
+        assert comparators == sum(layer.shape[1] for layer in layers) and depth >= len(layers)
 
 
 @pytest.mark.parametrize(("size", "k"), [(327, 5), (584, 45), (1000, 128), (130, 128), (5000, 2)])

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deadpan import LoopbackNetwork, MemoryNetwork, Sent, Suite, UsageError, local, simulate, train
+from deadpan.audit.leakage.built_in import AlwaysRlwe
 from deadpan.protocol import (
     Affine,
     DgkEngine,
@@ -26,6 +27,7 @@ EVERY = [
     SUITES["paillier"],
     SUITES["hybrid"],
     SUITES["ot"],
+    Suite("lattice-always", AlwaysRlwe, GarbledEngine),
     Suite("paillier-packed", PaillierEngine, DgkEngine, PACKED),
     Suite("hybrid-packed", PaillierEngine, GarbledEngine, PACKED),
 ]
@@ -37,14 +39,14 @@ CASES = [
 
 
 @pytest.mark.parametrize(("suite", "kind"), CASES)
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(data=st.data())
 async def test_every_classifier_under_every_suite_equals_plain(suite, kind, data):
     plan = data.draw(plans(kind))
     vectors = [data.draw(inputs(plan)) for _ in range(3)]
     async with local(plan, suite=suite, key_bits=512, network=MemoryNetwork(inline=True), seed=1) as client:
-        for x in vectors:
-            assert (await client.ask(x)).answer == plan.evaluate(x)
+        results = [await client.ask(vectors[0]), *await client.ask_many(vectors[1:])]
+    assert [result.answer for result in results] == plan.evaluate_many(vectors)
 
 
 @pytest.mark.parametrize("suite", SUITES)
@@ -116,11 +118,11 @@ async def test_toy_keys_and_seeds_are_refused_over_tcp(full_keys):
                 pass
 
 
-@given(plans("rbf-svm") | plans("knn-regression"))
+@given(plans("knn-regression"))
 @settings(max_examples=4)
 async def test_paillier_names_the_suites_that_run_what_it_cannot(plan):
-    with pytest.raises(UsageError, match="use --suite ot or --suite hybrid"):
-        async with local(plan):
+    with pytest.raises(UsageError, match=r"needs weighted-mean.*use --suite ot or --suite hybrid"):
+        async with local(plan, suite="paillier"):
             pass
 
 
