@@ -1,5 +1,7 @@
 """Rewrites messages.md from real runs of every subprotocol on toy models."""
 
+import importlib
+import pkgutil
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -9,8 +11,20 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from deadpan import Keys, Opened, Received, Sent, testing
-from deadpan.protocol import Affine, Euclidean, Message, Pairwise, Plan, Table, Vote, WeightedMean, camera
+from deadpan import Keys, Opened, Received, Sent, protocol, testing, trace
+from deadpan.protocol import (
+    Affine,
+    Euclidean,
+    Message,
+    Pairwise,
+    Plan,
+    Table,
+    Values,
+    Vote,
+    WeightedMean,
+    camera,
+)
+from deadpan.protocol.core.stream import Chunk
 
 PAGE = Path(__file__).with_suffix(".md")
 INPUTS = 60
@@ -33,8 +47,12 @@ def runs() -> Iterator[tuple[str, Plan]]:
     for suite in ("paillier", "paillier-unpacked", "hybrid", "ot"):
         yield suite, plan(Vote(3, rejects=True), tags=tags)
         yield suite, plan(Vote(2, k=3), tags=tags)
+    yield "paillier", trace(lambda x: np.ones((2, INPUTS), int) @ x * x[:2], shape=INPUTS, range=(0, 3))
+    # The server encrypts a small model, and the client its input to a large one.
+    for rows, columns in (8, 4000), (300, 9000):
+        yield "lattice", Plan(4, ones(rows, columns), Values())
     for suite in ("hybrid", "ot"):
-        yield suite, plan(Pairwise(2), table=Table(0, np.arange(4)[None], ones(1, 4)))
+        yield suite, plan(Pairwise(2), table=Table(0, np.arange(32)[None], ones(1, 4)))
         yield suite, plan(WeightedMean(2, 1, 1), tags=tags[:, None])
 
 
@@ -60,12 +78,12 @@ def diagram(events: list[Sent | Received | Opened], parties: list[str]) -> str:
 def subprotocols() -> Iterator[str]:
     found: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for suite, plan in runs():
-        events = watch(testing.classification(plan, [[0] * INPUTS], suite=suite), "client")
+        events = watch(testing.classification(plan, [[0] * plan.spec.code.inputs], suite=suite), "client")
         # The query's first message is part of the handshake, though set-up comes between.
         stretches = [[event for event in events if event.state == "handshake"]]
         stretches += [list(run) for state, run in groupby(events, lambda e: e.state) if state != "handshake"]
         for stretch in stretches:
-            name = stretch[0].subprotocol.rpartition("/")[2]
+            name = stretch[0].subprotocol.replace("rlwe-product/", "rlwe-product, ").rpartition("/")[2]
             found[name][diagram(stretch, ["client", "server"])][f"`{suite}`"] = None
     for name, diagrams in found.items():
         yield f"## {name}\n"
@@ -85,10 +103,16 @@ def three_parties() -> Iterator[str]:
     yield diagram(events, list(roles))
 
 
-def message_types(base: type[Message] = Message) -> Iterator[type[Message]]:
-    for kind in base.__subclasses__():
-        if kind.__module__.startswith("deadpan.protocol."):
-            yield from list(message_types(kind)) or [kind]
+def message_types() -> Iterator[type[Message]]:
+    """Every message of the suites. What else has been imported makes no difference."""
+    for found in pkgutil.walk_packages(protocol.__path__, "deadpan.protocol."):
+        if not found.name.startswith("deadpan.protocol.sharing"):
+            for kind in vars(importlib.import_module(found.name)).values():
+                is_message = (
+                    isinstance(kind, type) and issubclass(kind, Message) and kind not in (Message, Chunk)
+                )
+                if is_message and kind.__module__ == found.name:
+                    yield kind
 
 
 def table() -> str:

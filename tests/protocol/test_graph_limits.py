@@ -74,7 +74,7 @@ def costly():
     )
 
 
-@pytest.mark.parametrize("spec", costly(), ids=["constant", "repeated", "sort"])
+@pytest.mark.parametrize("spec", list(costly()), ids=["constant", "repeated", "sort"])
 @pytest.mark.parametrize("suite", SUITES)
 def test_a_small_spec_of_a_huge_job_is_refused(suite, spec):
     with pytest.raises(PeerError, match="a client allows"):

@@ -229,7 +229,11 @@ def test_pieces_of_any_size_pass_through_a_stream():
         stream, read = Stream(Part(Session(party)), Tables), []
         for size in sizes:
             read.append(
-                (yield from stream.write(bytes(size)) if party.name == "server" else stream.read(size))
+                (
+                    yield from stream.write(np.zeros(size, np.uint8))
+                    if party.name == "server"
+                    else stream.read(size)
+                )
             )
         yield from stream.flush()
         return read

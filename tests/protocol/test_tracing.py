@@ -131,7 +131,7 @@ async def test_a_batch_takes_the_flights_of_one_input(suite):
 
 def test_the_spec_shows_what_is_public_and_none_of_the_secrets():
     def function(x, index=123, threshold=201):
-        return (x[index] > threshold) & (x[[5, 77]] * public(31337) < 4242).all()
+        return (x[index] > threshold) & (np.minimum(x[[5, 77]], public(31337)) < 4242).all()
 
     shown = str(traced(function).spec)
     assert "31337" in shown and not any(secret in shown for secret in ("123", "201", "77", "4242"))
