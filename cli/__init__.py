@@ -28,6 +28,8 @@ COMMANDS = (
     "replay",
     "audit",
 )
+# A file named inspect.py would hide the standard library's from a program that is run in this folder.
+MODULES = {"inspect": "inspection"}
 
 
 class Commands(click.Group):
@@ -37,7 +39,10 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(f".{cmd_name}", __name__), cmd_name) if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f".{MODULES.get(cmd_name, cmd_name)}", __name__)
+        return getattr(module, cmd_name)
 
     def invoke(self, ctx: click.Context) -> None:
         for stream in sys.stdout, sys.stderr:
