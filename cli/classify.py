@@ -89,13 +89,14 @@ class Route:
     groups={
         "Who answers": "--model --connect --suite",
         "Keys, for the suites that use Paillier": "--key-bits --key",
-        "Output": "--json --window --plot",
+        "Output": "--json --all-faces --window --plot",
         "Simulating and recording": "--network --seed --transcript --view",
         "Reaching a server": CONNECTION_FLAGS,
     },
     examples=[
         "deadpan classify face.jpg --model faces.model",
         "deadpan classify photos/ --json    # asks the server in DEADPAN_ADDRESS",
+        "cat group.jpg | deadpan classify - --all-faces",
     ],
 )
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
@@ -120,13 +121,24 @@ class Route:
 @click.option(
     "--window", type=int, help="Frames to an answer. It makes a folder a video.  [default: the model's]"
 )
+@click.option(
+    "--all-faces", is_flag=True, help="Answer for every face in a picture, and not only the largest."
+)
 @click.option("--plot", metavar="FILE", help="Draw the answers for videos and tables, as a PNG.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON line for each answer, with its costs.")
 @connection_options
 def classify(
-    inputs: tuple[str, ...], window: int | None, plot: str | None, as_json: bool, **options: Any
+    inputs: tuple[str, ...],
+    window: int | None,
+    all_faces: bool,
+    plot: str | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
-    """Classify pictures, folders, videos or tables of vectors, privately."""
+    """Classify pictures, folders, videos or tables of vectors, privately.
+
+    An INPUT of - is a picture or a video on standard input.
+    """
     route = Route(**options)
     route.check()
     reading = [*inputs, route.model, route.key, *route.connection.values()]
@@ -137,7 +149,7 @@ def classify(
 
     plotted, failed = [], False
     with ExitStack() as stack:
-        card, answers = _begin(stack, route, inputs, window)
+        card, answers = _begin(stack, route, _sources(inputs), window, all_faces)
         start = time.perf_counter()
         for query, result in answers:
             line = _line(query, result)
@@ -160,30 +172,37 @@ def classify(
     sys.exit(1 if failed else 0)
 
 
+def _sources(inputs: tuple[str, ...]) -> list[str | bytes]:
+    """Return the paths, with the contents of standard input in place of `-`."""
+    from ..recognition.data.sources import read_pipe
+
+    if inputs.count("-") > 1:
+        raise UsageError("standard input can be read only once")
+    return [read_pipe(sys.stdin.buffer) if name == "-" else name for name in inputs]
+
+
 def _begin(
-    stack: ExitStack, route: Route, paths: tuple[str, ...], window: int | None
+    stack: ExitStack, route: Route, sources: list[str | bytes], window: int | None, all_faces: bool
 ) -> "tuple[Card, Answers]":
     """Return the model's card, and the answers as they come."""
+    from ..recognition.faces.look_ahead import look_ahead
+
     if route.model and route.suite == "plain":
-        return _in_the_clear(route.model, paths, window)
+        return _in_the_clear(route.model, sources, window, all_faces)
     unconnected = route.client(stack)
     if not route.model:
-        _detect_before_dialling(paths)
+        # The server can time the wait for the first query, so the search for its faces must be over by then.
+        look_ahead(sources, all_faces=all_faces)
     client = stack.enter_context(unconnected)
     if client.card is None:
         raise UsageError("the server has a bare plan, which takes only integer vectors")
-    return client.card, stack.enter_context(closing(client.classify_files(paths, window=window)))
+    answers = client.classify_files(sources, window=window, all_faces=all_faces)
+    return client.card, stack.enter_context(closing(answers))
 
 
-def _detect_before_dialling(paths: tuple[str, ...]) -> None:
-    """The server can time the wait for the first query, so the search for its faces must be over by then."""
-    from .. import cores
-    from ..recognition.faces.faces import LOOK_AHEAD, look_ahead
-
-    list(cores.map_ahead(look_ahead, paths[:LOOK_AHEAD]))
-
-
-def _in_the_clear(model_path: str, paths: tuple[str, ...], window: int | None) -> "tuple[Card, Answers]":
+def _in_the_clear(
+    model_path: str, sources: list[str | bytes], window: int | None, all_faces: bool
+) -> "tuple[Card, Answers]":
     from ..parties.client import Result
     from ..recognition.model import Model
 
@@ -196,7 +215,10 @@ def _in_the_clear(model_path: str, paths: tuple[str, ...], window: int | None) -
         seconds = time.perf_counter() - start
         return Result(model.card.decode(answer), answer, seconds, top=model.card.ranking(answer))
 
-    return model.card, ((q, evaluate(q)) for path in paths for q in model.card.queries(path, window))
+    queries = (
+        query for source in sources for query in model.card.queries(source, window, all_faces=all_faces)
+    )
+    return model.card, ((query, evaluate(query)) for query in queries)
 
 
 def _line(query: "Query", result: "Result") -> dict[str, Any]:
@@ -209,6 +231,8 @@ def _line(query: "Query", result: "Result") -> dict[str, Any]:
             line["top"] = list(result.top)
         line["seconds"], line["rounds"] = round(result.seconds, 6), result.rounds
         line["bytes_sent"], line["bytes_received"] = result.bytes_sent, result.bytes_received
+    if query.box:
+        line["box"] = query.box
     if query.note:
         line["note"] = query.note
     return line
@@ -223,6 +247,8 @@ def _show(query: "Query", line: dict[str, Any]) -> None:
     else:
         answer = ", ".join(line.get("top", [line["label"]]))
     notes = [query.note] if query.note else []
+    if "face" in line and query.box:
+        notes.insert(0, "box {}, {} to {}, {}".format(*query.box))
     if "simulated_seconds" in line:
         notes.append(f"{line['simulated_seconds']:.3f} s simulated")
     say(f"{query.title}: {answer}" + (f" ({'; '.join(notes)})" if notes else ""))

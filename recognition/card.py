@@ -14,10 +14,11 @@ from ..errors import UsageError
 from ..protocol.plan.node import MAX_BITS, Public
 from ..protocol.plan.operations.selections import MAX_CLASSES, MAX_TARGETS
 from ..protocol.plan.spec import Answer, Spec
-from ..storage import PathLike
 from .data.queries import Encoded, Name, Query, Real, Step
+from .data.sources import is_path, name_of
 from .data.vectors import Vectors
 from .faces.faces import Faces
+from .faces.queries import face_queries
 
 UNKNOWN = "unknown"
 """The last class of a model with a distance threshold, which it gives when no example is near enough."""
@@ -47,25 +48,41 @@ class Card(Public, frozen=True):
         if not spec.gives(classes=len(self.classes), values=len(self.targets)):
             raise UsageError("the model's card and its plan give different answers")
 
+    @property
+    def faces(self) -> Faces:
+        """The settings for pictures. A model of vectors has none, and raises UsageError."""
+        if not isinstance(self.inputs, Faces):
+            raise UsageError("the model takes rows of numbers, not pictures or videos")
+        return self.inputs
+
     def encode(self, source: Any, *, eyes: ArrayLike | None = None) -> Encoded:
-        """Encode a path, a Pillow image or an array. `eyes` is (left x, left y, right x, right y)."""
+        """Encode a path, a file's bytes, an open file, a Pillow image or an array.
+
+        `eyes` is (left x, left y, right x, right y).
+        """
         return self.inputs.encode(source, eyes)
 
-    def queries(self, path: PathLike, window: int | None = None) -> Iterator[Query]:
+    def queries(self, source: Any, window: int | None = None, *, all_faces: bool = False) -> Iterator[Query]:
         """Yield a query for a picture, each file in a folder, each window of a video or each row of a table.
 
-        With a `window`, a folder holds the frames of one video. What cannot be read is a query with an error.
+        A picture or a video may also be bytes or an open file. With a `window`, a folder holds the frames of
+        one video. With `all_faces`, a picture gives a query for each face. What cannot be read is a query
+        with an error.
         """
         if window is not None and window < 1:
             raise UsageError("a window holds at least one frame")
+        name = name_of(source)
         try:
-            yield from self.inputs.queries(Path(path), str(path), window)
+            if isinstance(self.inputs, Vectors) and is_path(source) and not all_faces:
+                yield from self.inputs.queries(Path(source), name, window)
+            else:
+                yield from face_queries(self.faces, source, window, all_faces=all_faces)
         except UsageError as error:
-            yield Query(str(path), error=str(error))
+            yield Query.failed(name, error)
         except OSError as error:
-            yield Query(str(path), error=f"cannot read {path}: {error.strerror}")
+            yield Query(name, error=f"cannot read {name}: {error.strerror}")
         except MemoryError:
-            yield Query(str(path), error=f"there is not enough memory for {path}")
+            yield Query(name, error=f"there is not enough memory for {name}")
 
     def decode(self, answer: Answer) -> str | dict[str, float]:
         """Return the best class, or each target's value.

@@ -15,7 +15,7 @@ from ...protocol.plan.spec import Spec
 from ...protocol.suite import Suite
 from ...recognition.card import Card
 from ...recognition.data.queries import Query
-from ...storage import PathLike
+from ...recognition.data.sources import Channels
 from .result import Result
 
 T = TypeVar("T")
@@ -69,23 +69,35 @@ class BlockingClient:
         """How the server's model encodes inputs and names answers. A bare plan has none."""
         return self._client.card
 
-    def classify(self, source: Any, *, eyes: ArrayLike | None = None) -> Result:
+    def classify(self, source: Any, *, eyes: ArrayLike | None = None, channels: Channels = "rgb") -> Result:
         """Classify one source, as `Client.classify` does."""
-        return self._call(lambda: self._client.classify(source, eyes=eyes))
+        return self._call(lambda: self._client.classify(source, eyes=eyes, channels=channels))
 
-    def classify_many(self, sources: Iterable[Any]) -> list[Result]:
+    def classify_faces(self, source: Any, *, channels: Channels = "rgb") -> list[Result]:
+        """Classify every face in a picture, as `Client.classify_faces` does."""
+        return self._call(lambda: self._client.classify_faces(source, channels=channels))
+
+    def classify_many(self, sources: Iterable[Any], *, channels: Channels = "rgb") -> list[Result]:
         """Classify each source, as `Client.classify_many` does."""
-        return self._call(lambda: self._client.classify_many(sources))
+        return self._call(lambda: self._client.classify_many(sources, channels=channels))
 
-    def stream(self, sources: Iterable[Any], *, batch: int | None = 1) -> Generator[Result, None, None]:
+    def stream(
+        self, sources: Iterable[Any], *, batch: int | None = 1, channels: Channels = "rgb"
+    ) -> Generator[Result, None, None]:
         """Yield each source's result as it comes, as `Client.stream` does."""
-        return self._iterate(self._client.stream(sources, batch=batch))
+        return self._iterate(self._client.stream(sources, batch=batch, channels=channels))
+
+    def track(
+        self, frames: Any, *, window: int | None = None, step: int = 1, channels: Channels = "rgb"
+    ) -> Generator[Result, None, None]:
+        """Follow a face through a video or an iterable of frames, as `Client.track` does."""
+        return self._iterate(self._client.track(frames, window=window, step=step, channels=channels))
 
     def classify_files(
-        self, paths: Iterable[PathLike], *, window: int | None = None
+        self, paths: Iterable[Any], *, window: int | None = None, all_faces: bool = False
     ) -> Generator[tuple[Query, Result], None, None]:
         """Yield each input in the files with its result, as `Client.classify_files` does."""
-        return self._iterate(self._client.classify_files(paths, window=window))
+        return self._iterate(self._client.classify_files(paths, window=window, all_faces=all_faces))
 
     def ask(self, vector: ArrayLike) -> Result:
         """Return the result for an encoded input, as `Client.ask` does."""

@@ -1,7 +1,6 @@
 """The client: it holds the input and the keys, and learns the answer."""
 
 import asyncio
-import io
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import aclosing, closing
 from functools import partial
@@ -18,8 +17,9 @@ from ...protocol.crypto.entropy import Entropy
 from ...protocol.plan.spec import Spec
 from ...protocol.suite import SUITES, Suite, find_suite
 from ...recognition.card import Card
-from ...recognition.data.queries import Query
-from ...storage import PathLike
+from ...recognition.data.queries import Encoded, Query
+from ...recognition.data.sources import Channels, as_rgb, is_file, is_pipe, read_pipe
+from ...recognition.faces.windows import NumberedFrame, Windows, numbered_frames
 from ...transport.host import Host
 from ..events import Sink
 from .blocking import BlockingClient
@@ -113,54 +113,86 @@ class Client:
         """How the server's model encodes inputs and names answers. A bare plan has none."""
         return (self._connection or self._connected()).offer.card
 
-    async def classify(self, source: Any, *, eyes: ArrayLike | None = None) -> Result:
+    async def classify(
+        self, source: Any, *, eyes: ArrayLike | None = None, channels: Channels = "rgb"
+    ) -> Result:
         """Classify a path, a file's bytes, an open file, a Pillow image or an array.
 
         It is aligned and encoded here, on the client. `eyes` is (left x, left y, right x, right y).
+        `channels` is the order of a colour array's channels, which for OpenCV's is "bgr".
         """
-        if _is_pipe(source):
-            source = await asyncio.to_thread(source.read)
-        while True:
-            offer, encoded = await self._prepare(
-                lambda offer: asyncio.to_thread(one_blas_thread(_card_of(offer).encode), source, eyes=eyes)
-            )
-            if results := await self._connected().query(offer, [offer.spec.code.checked(encoded.vector)]):
-                results[0].note = encoded.note
-                return results[0]
+        (result,) = await self._classify(source, channels, lambda card, read: [card.encode(read, eyes=eyes)])
+        return result
 
-    async def classify_many(self, sources: Iterable[Any]) -> list[Result]:
+    async def classify_faces(self, source: Any, *, channels: Channels = "rgb") -> list[Result]:
+        """Classify every face in a picture, largest first. Each result has its face's `box`.
+
+        A picture with no face raises NoFaceError. The server learns how many faces there are.
+        """
+        return await self._classify(source, channels, lambda card, read: card.faces.encode_all(read))
+
+    async def classify_many(self, sources: Iterable[Any], *, channels: Channels = "rgb") -> list[Result]:
         """Classify each source, in batches, and return the results in order.
 
         A DataFrame's rows are matched to the model's columns by name. A source that cannot be read, or has
         no face, gets a result with an `error` and stops no other.
         """
-        async with aclosing(self.stream(sources, batch=None)) as results:
+        async with aclosing(self.stream(sources, batch=None, channels=channels)) as results:
             return [result async for result in results]
 
-    async def stream(self, sources: Iterable[Any], *, batch: int | None = 1) -> AsyncGenerator[Result, None]:
+    async def stream(
+        self, sources: Iterable[Any], *, batch: int | None = 1, channels: Channels = "rgb"
+    ) -> AsyncGenerator[Result, None]:
         """Yield the results of `classify_many` as they come, from an iterable of any length.
 
-        A query waits for `batch` sources, so 1 suits a camera. None takes as many as a query can carry.
+        A query waits for `batch` sources, so 1 answers each at once. None takes as many as a query can carry.
         """
         if isinstance(sources, str | bytes):
             raise UsageError("expected several sources; for one, use `classify`")
         if iterrows := getattr(sources, "iterrows", None):  # a DataFrame would give its columns' names
             sources = (row for _, row in iterrows())
-        sources = (source.read() if _is_pipe(source) else source for source in sources)
-        async with aclosing(self._pipeline(sources, _read_source, batch)) as answered:
-            async for _, result in answered:
-                if result.exception and not isinstance(result.exception, UsageError):
-                    raise result.exception
+        sources = (as_rgb(_rereadable(source), channels) for source in sources)
+        async with aclosing(self._results(sources, _read_source, batch)) as results:
+            async for result in results:
                 yield result
 
+    def track(
+        self, frames: Any, *, window: int | None = None, step: int = 1, channels: Channels = "rgb"
+    ) -> AsyncGenerator[Result, None]:
+        """Follow the largest face through a video or any iterable of frames, and yield results as they come.
+
+        After every `step` frames comes the result for the last `window`, which by default is the model's. It
+        has an `error` if those `step` frames have no face. A video that breaks off raises UsageError.
+        """
+        if not is_file(frames) and isinstance(frames, Iterable):
+            frames = (as_rgb(frame, channels) for frame in frames)
+        if step < 1 or (window is not None and window < 1):
+            raise UsageError("a window, and a step, holds at least one frame")
+
+        windows: Windows | None = None
+
+        def read(card: Card, item: NumberedFrame) -> list[Query]:
+            nonlocal windows
+            if windows is None or windows.faces is not card.inputs:  # a new model starts its windows afresh
+                windows = Windows(card.faces, "", window or card.faces.window, step, tracked=True)
+            return windows.add(*item)
+
+        _ = _card_of(self._connected().offer).faces  # a model of vectors fails now, and not on every frame
+        return self._results(numbered_frames(frames), read, 1)
+
     def classify_files(
-        self, paths: Iterable[PathLike], *, window: int | None = None
+        self, paths: Iterable[Any], *, window: int | None = None, all_faces: bool = False
     ) -> AsyncGenerator[tuple[Query, Result], None]:
         """Yield each picture, window of frames and table row in the files, with its result.
 
-        This is `deadpan classify`. A failure of the link or the server is the `error` of one batch's results.
+        This is `deadpan classify`. A picture or a video may also be bytes or an open file. A failure of the
+        link or the server is the `error` of one batch's results.
         """
-        return self._pipeline(paths, lambda card, path: card.queries(path, window), None)
+        if is_file(paths):
+            raise UsageError("expected several files; put one in a list")
+        return self._pipeline(
+            map(_rereadable, paths), lambda card, file: card.queries(file, window, all_faces=all_faces), None
+        )
 
     async def ask(self, vector: ArrayLike) -> Result:
         """Return the result for an input that is already encoded."""
@@ -202,6 +234,25 @@ class Client:
             raise UsageError("a client works only inside its `with` or `async with` block")
         return self._connection
 
+    async def _classify(
+        self, source: Any, channels: Channels, encode: Callable[[Card, Any], list[Encoded]]
+    ) -> list[Result]:
+        """Return a result for each input that `encode` makes of one source, all from one encoding."""
+        if is_pipe(source):
+            source = await asyncio.to_thread(read_pipe, source)
+        source = as_rgb(source, channels)
+        while True:
+            offer, inputs = await self._prepare(
+                lambda offer: asyncio.to_thread(one_blas_thread(encode), _card_of(offer), source)
+            )
+            vectors, results = [offer.spec.code.checked(item.vector) for item in inputs], []
+            while answered := await self._connected().query(offer, vectors[len(results) :]):
+                results += answered
+                if len(results) == len(inputs):
+                    for item, result in zip(inputs, results, strict=True):
+                        result.note, result.box = item.note, item.box
+                    return results
+
     async def _prepare(self, encode: Callable[[Offer], Any]) -> tuple[Offer, Any]:
         """Encode for the last model that was offered, before any dialling, which the server could time."""
         connection = self._connected()
@@ -227,6 +278,16 @@ class Client:
                 break
             results.append(result)
         return results
+
+    async def _results(
+        self, sources: Iterable[Any], read: Reader, size: int | None
+    ) -> AsyncGenerator[Result, None]:
+        """Yield the pipeline's results, but raise a failure of the link or the server."""
+        async with aclosing(self._pipeline(sources, read, size)) as answered:
+            async for _, result in answered:
+                if result.exception and not isinstance(result.exception, UsageError):
+                    raise result.exception
+                yield result
 
     async def _pipeline(
         self, sources: Iterable[Any], read: Reader, size: int | None
@@ -262,7 +323,9 @@ class Client:
         except DeadpanError as error:
             results += [failure(item.error or error) for item in batch[len(results) :]]
         for item, result in zip(batch, results, strict=False):
-            result.note = item.query.note
+            result.note, result.box = item.query.note, item.query.box
+            if "frames" in item.query.place:
+                result.frames = tuple(item.query.place["frames"])
         return results
 
 
@@ -272,14 +335,14 @@ def _card_of(offer: Offer) -> Card:
     return offer.card
 
 
-def _is_pipe(source: Any) -> bool:
-    """A file that can be read only once is read first, as a change of model would need it again."""
-    return isinstance(source, io.IOBase) and not source.closed and not source.seekable()
+def _rereadable(source: Any) -> Any:
+    """Return a pipe's contents, as a change of model would need them again, and any other source as it is."""
+    return read_pipe(source) if is_pipe(source) else source
 
 
 def _read_source(card: Card, source: Any) -> list[Query]:
     encoded = card.encode(source)
-    return [Query("", encoded.vector, encoded.note)]
+    return [Query("", encoded.vector, encoded.note, box=encoded.box)]
 
 
 def _checked(offer: Offer, vector: Any) -> np.ndarray | UsageError:

@@ -117,6 +117,6 @@ class Encoder:
     def _inputs(self, card: Card, position: int, source: Any) -> Iterator[Input]:
         try:
             for query in self._read(card, source):
-                yield Input(query, UsageError(query.error) if query.error else None, position)
+                yield Input(query, query.exception, position)
         except UsageError as error:
-            yield Input(Query("", error=str(error)), error, position)
+            yield Input(Query.failed("", error), error, position)

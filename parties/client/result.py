@@ -8,6 +8,7 @@ from typing import Any
 from ...errors import DeadpanError
 from ...protocol.plan.spec import Answer
 from ...recognition.card import Card
+from ...recognition.data.queries import Box
 from ..costs import Cost, Costs
 
 
@@ -34,6 +35,10 @@ class Result:
     """Why this input of a batch has no answer."""
     top: tuple[str, ...] = ()
     """The best classes in order, if the model reveals several."""
+    box: Box | None = None
+    """Where the face was found, as (left, top, right, bottom) in pixels."""
+    frames: tuple[int, int] | None = None
+    """The first and last frame of a video's window, counted from 0."""
     query_costs: InitVar[Costs | None] = None
     cause: InitVar[DeadpanError | None] = None
 

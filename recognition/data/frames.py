@@ -1,19 +1,31 @@
-"""Videos and folders of frames."""
+"""Videos, folders of frames, and iterables of frames."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from ...errors import UsageError
 from ...storage import reading
 from .files import entries, is_video
-from .images import MAX_PIXELS, is_image
+from .images import MAX_PIXELS, begins_as_image, is_image
+from .sources import is_file, is_path, is_pipe, name_of, opened
 
 # Containers only: a playlist under a video's name could point to other files or hosts.
 CONTAINERS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,flv,ogg"
 TRANSPORT_PACKETS = (188, 192, 204)
+VIDEO_START = re.compile(
+    rb"""
+      ....(ftyp(?!hei|mif1|msf1)|moov|mdat|wide|free)  # MP4 and QuickTime, but not HEIC
+    | RIFF....AVI | \x1a\x45\xdf\xa3                   # AVI and Matroska
+    | \0\0\x01[\xba\xb3] | (....)?G.{187}(....)?G      # MPEG's program, video and transport streams
+    | \x30\x26\xb2\x75 | FLV | OggS                    # ASF, Flash and Ogg
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+"""How those containers begin, which tells an uploaded video from a damaged picture."""
 
 
 class Frame(NamedTuple):
@@ -24,65 +36,84 @@ class Frame(NamedTuple):
 
 
 def has_frames(source: Any) -> bool:
-    """Say whether a source is the path of a video or of a folder."""
-    return isinstance(source, str | Path) and (is_video(Path(source)) or Path(source).is_dir())
+    """Say whether a source is a folder or a video. A path is known by its name, and the rest by content."""
+    if is_path(source):
+        return is_video(Path(source)) or Path(source).is_dir()
+    if not is_file(source) or is_pipe(source) or begins_as_image(source):
+        return False
+    with opened(source) as file:
+        return VIDEO_START.match(file.read(512)) is not None
 
 
-def frames(path: Path) -> Iterator[Frame]:
-    """Yield the frames of a video or a folder. A video that is cut short raises after its last frame."""
-    if not path.is_dir():
-        yield from _video(path)
-    elif pictures := [file for file in entries(path) if file.is_file() and is_image(file)]:
+def frames(source: Any) -> Iterator[Frame]:
+    """Yield the frames of a video, of a folder of pictures, or of any iterable of pictures.
+
+    A video that is cut short raises UsageError after its last frame.
+    """
+    if is_path(source) and Path(source).is_dir():
+        pictures = [file for file in entries(Path(source)) if file.is_file() and is_image(file)]
+        if not pictures:
+            raise UsageError(f"{source} holds no images")
         yield from map(Frame, pictures)
+    elif is_pipe(source):
+        with reading(name_of(source)):
+            yield from _video(source, name_of(source))  # as it comes, because a live stream has no end
+    elif is_file(source):
+        with opened(source) as file:
+            yield from _video(file, name_of(source))
+    elif isinstance(source, Iterable):
+        yield from map(Frame, source)
     else:
-        raise UsageError(f"{path} holds no images")
+        raise UsageError(f"expected a video or an iterable of frames, not {type(source).__name__}")
 
 
-def _video(path: Path) -> Iterator[Frame]:
+def _video(file: IO[bytes], name: str) -> Iterator[Frame]:
     try:
         import av
     except ImportError:
-        raise UsageError(f"{path} is a video, which needs deadpan's `video` extra") from None
+        raise UsageError(f"{name} is a video, which needs deadpan's `video` extra") from None
     options = {"format_whitelist": CONTAINERS}
-    with (
-        reading(path),
-        path.open("rb") as file,
-        av.open(file, "r", container_options=options, metadata_errors="replace") as video,
-    ):
-        stream = _picture_track(path, video)
+    with av.open(file, "r", container_options=options, metadata_errors="replace") as video:
+        stream = _picture_track(name, video)
         end, last, damaged = 0.0, None, False
         for packet in video.demux():
             if packet.size:
                 damaged = packet.is_corrupt
-                start = packet.dts if packet.pts is None else packet.pts
-                end = max(end, float(((start or 0) + (packet.duration or 0)) * (packet.time_base or 0)))
+                end = max(end, _end_of(packet))
             if packet.stream.index == stream.index:
                 for last in stream.decode(packet):
                     yield Frame(_as_displayed(last, stream.sample_aspect_ratio), last.time)
         if last is None:
-            raise UsageError(f"{path} holds no frames")
-        if damaged or last.is_corrupt or _ends_early(path, video, stream, end):
-            raise UsageError(f"{path} is cut short after {last.time or 0:.1f} s")
+            raise UsageError(f"{name} holds no frames")
+        if damaged or last.is_corrupt or _ends_early(video, stream, end):
+            raise UsageError(f"{name} is cut short after {last.time or 0:.1f} s")
 
 
-def _picture_track(path: Path, video: Any) -> Any:
+def _end_of(packet: Any) -> float:
+    """Return the time at which a packet ends, in seconds. Any of its fields may be missing."""
+    start = packet.dts if packet.pts is None else packet.pts
+    return float(((start or 0) + (packet.duration or 0)) * (packet.time_base or 0))
+
+
+def _picture_track(name: str, video: Any) -> Any:
     if not video.streams.video:
-        raise UsageError(f"{path} has no picture track")
+        raise UsageError(f"{name} has no picture track")
     stream = video.streams.video[0]
     decoder = stream.codec_context
     if decoder is None:
-        raise UsageError(f"{path} uses a codec that PyAV cannot decode; convert it to H.264")
+        raise UsageError(f"{name} uses a codec that PyAV cannot decode; convert it to H.264")
     stretch = float(stream.sample_aspect_ratio or 1)
     if decoder.width * decoder.height * max(stretch, 1 / stretch) > MAX_PIXELS:
-        raise UsageError(f"{path} is over the limit of {MAX_PIXELS:,} pixels")
+        raise UsageError(f"{name} is over the limit of {MAX_PIXELS:,} pixels")
     decoder.thread_type = "AUTO"
     return stream
 
 
-def _ends_early(path: Path, video: Any, stream: Any, end: float) -> bool:
+def _ends_early(video: Any, stream: Any, end: float) -> bool:
     """Say whether the last packet of any track ends well before the length that the header declares."""
-    if video.format.name == "mpegts":  # it declares no length, but is a whole number of packets
-        return all(path.stat().st_size % size for size in TRANSPORT_PACKETS)
+    if video.format.name == "mpegts":
+        # It declares no length, but is a whole number of packets. A pipe has no size to check.
+        return video.size > 0 and all(video.size % size for size in TRANSPORT_PACKETS)
     declared = (video.duration or 0) / 1e6
     if video.format.name == "avi":  # FFmpeg shortens the duration of a cut AVI, but not its count of frames
         declared = float(stream.frames * stream.time_base)

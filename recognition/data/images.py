@@ -1,7 +1,5 @@
 """Any ordinary picture as an upright array of 8-bit grey."""
 
-import io
-import os
 import warnings
 from contextlib import suppress
 from functools import cache
@@ -14,6 +12,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ...errors import UsageError
 from ...storage import reading
+from .sources import is_file, name_of, opened
 
 MAX_PIXELS = 120_000_000
 # Not EPS and the like, which Pillow hands to other programs.
@@ -25,14 +24,10 @@ WHITES = (255, 1023, 4095, 16_383, 65_535)
 
 def read_image(source: Any) -> np.ndarray:
     """Return the pixels of a path, a file's bytes, an open binary file, a Pillow image or an array."""
-    if isinstance(source, str | os.PathLike):
-        with reading(source), Path(source).open("rb") as file:
-            return _decode(file, str(source))
-    if isinstance(source, bytes | bytearray | memoryview):
-        source = io.BytesIO(source)
-    with reading("the picture"):
-        if hasattr(source, "read"):
-            return _decode(source if source.seekable() else io.BytesIO(source.read()), "the picture")
+    if is_file(source):
+        with opened(source) as file:
+            return _decode(file, name_of(source))
+    with reading(name_of(source)):
         return _grey(source if isinstance(source, Image.Image) else _from_array(np.asarray(source)))
 
 
@@ -54,17 +49,20 @@ def is_image(path: Path) -> bool:
     """Say whether a file is a picture: by its name, so that damage is reported, or else by its content."""
     if Image.registered_extensions().get(path.suffix.lower()) in _formats() or path.suffix.lower() in HEIC:
         return True
-    if not path.is_file():
-        return False
+    return path.is_file() and begins_as_image(path)
+
+
+def begins_as_image(source: Any) -> bool:
+    """Say whether a path, some bytes or an open file begins as a picture does."""
     try:
-        with path.open("rb") as file:
+        with opened(source) as file:
             return _open(file) is not None
-    except Exception:
+    except UsageError:
         return False
 
 
 def _open(file: IO[bytes]) -> Image.Image:
-    """It takes an open file because, given a name, Pillow garbles a grey TIFF that has an orientation tag."""
+    """Open a picture from an open file. Given a name, Pillow garbles a grey TIFF with an orientation tag."""
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the limit
     warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # of damaged EXIF tags
     try:
@@ -89,6 +87,9 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
     shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
     if not (shaped and pixels.size and pixels.dtype.kind in "buif"):
         raise UsageError(f"an array of {pixels.dtype} with shape {pixels.shape} is not a picture")
+    if pixels.dtype == np.uint8 and pixels.shape[2:] == (3,) and pixels[..., ::-1].flags.c_contiguous:
+        # This is a view of OpenCV's BGR pixels, which Pillow reorders many times faster than numpy.
+        return Image.frombytes("RGB", pixels.shape[1::-1], pixels[..., ::-1].data, "raw", "BGR")
     return Image.fromarray(_eight_bits(pixels))
 
 

@@ -46,18 +46,20 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoded:
-    """The integers that a client sends for one input, and a note on any doubt about it."""
+    """The integers that a client sends for one input, a note on any doubt about it, and its face's box."""
 
     vector: np.ndarray = field(repr=False)
     note: str = ""
+    box: Box | None = None
 
 
 @dataclass(frozen=True)
 class Query:
     """One question from an input. It has a `vector` or an `error`.
 
-    `place` is empty for a whole image. It holds `row` (from 1) for a table, and for a window `frames`
-    (the first and last, from 0) and, in a video, `time` (of the first, in seconds).
+    `place` is empty for a whole image. It holds `row` (from 1) for a table, `face` (from 1) for one of all
+    the faces in a picture, and for a window `frames` (the first and last, from 0) and, in a video, `time`
+    (of the first, in seconds). `box` is where the face was found, or last found in a window.
     """
 
     name: str
@@ -65,21 +67,34 @@ class Query:
     note: str = ""
     error: str = ""
     place: dict[str, Any] = field(default_factory=dict)
+    box: Box | None = None
+    error_type: type[UsageError] = UsageError
+
+    @classmethod
+    def failed(cls, name: str, error: UsageError, place: dict[str, Any] | None = None) -> "Query":
+        """Return the query of an input that could not be encoded."""
+        return cls(name, error=str(error), place=place or {}, error_type=type(error))
+
+    @property
+    def exception(self) -> UsageError | None:
+        """The error as an exception of its own type, such as NoFaceError."""
+        return self.error_type(self.error) if self.error else None
 
     @property
     def title(self) -> str:
         """The name and the place, for people."""
         if "frames" in self.place:
-            return "{}, frames {}-{}".format(self.name, *self.place["frames"])
-        return f"{self.name}, row {self.place['row']}" if self.place else self.name
+            first, last = self.place["frames"]
+            return f"{self.name}, frames {first}-{last}"
+        return ", ".join([self.name, *(f"{unit} {number}" for unit, number in self.place.items())])
 
     def named(self, error: str) -> str:
-        """The error, after the title unless it names the input already."""
+        """Return the error, after the title unless it names the input already."""
         return error if self.name in error else f"{self.title}: {error}"
 
 
 def narrow(values: np.ndarray) -> np.ndarray:
-    """Rounded, in the smallest integer type that holds them."""
+    """Return the values rounded, in the smallest integer type that holds them."""
     whole = np.rint(values) if values.dtype.kind == "f" else values
     least, greatest = int(whole.min()), int(whole.max())
     if max(-least, greatest) >= 1 << 62:

@@ -16,9 +16,10 @@ from .search import CROP, Candidate, Search, candidates
 
 FILLED = Search(CROP, margin=20, smallest=44, fewest_hits=8, sure_hits=8, growth=1.08)
 UPRIGHT = Search(320, margin=24, smallest=24, fewest_hits=4)
+COARSE = Search(320, margin=24, smallest=24, fewest_hits=4, sure_hits=6, coarse=True)
 TILTED = [Search(240, margin=24, smallest=24, fewest_hits=6, tilt=tilt) for tilt in (30, -30)]
 DISTANT = Search(1024, margin=0, smallest=20, fewest_hits=6)
-STRICT_SEARCHES = (FILLED, UPRIGHT, *TILTED, DISTANT)
+PHOTOGRAPH_SEARCHES = (UPRIGHT, *TILTED, DISTANT)
 LENIENT_SEARCHES = (
     Search(CROP, margin=20, smallest=32, fewest_hits=1, sure_hits=2, growth=1.08),
     Search(CROP, margin=20, smallest=32, fewest_hits=1, sure_hits=3, growth=1.08, cascade="frontalface_alt2"),
@@ -29,7 +30,7 @@ FEWEST_TONES, MOST_DIM_TONES = 6, 110
 """A range of grey levels between these is stretched. A narrower one is blank, and a wider one is well lit."""
 MOST_REMEMBERED = 4096
 
-_remembered: "dict[tuple[bytes, bool], Found | None]" = {}
+_remembered: "dict[tuple[bytes, bool, bool], list[Found]]" = {}
 _remembering = threading.Lock()
 
 
@@ -48,33 +49,37 @@ class Attempt(NamedTuple):
     reduced: np.ndarray
     search: Search
 
-    def largest_face(self, *, quick: bool, near: Box | None = None) -> Found | None:
+    def largest_face(self, near: Box | None = None) -> Found | None:
         """Return the largest face that this search finds, if any."""
-        places = candidates(self.reduced, size_of(self.image), self.search, stop_early=quick, near=near)
+        places = candidates(self.reduced, size_of(self.image), self.search, near)
         for rank, place in enumerate(places):
             if face := self.confirmed(place):
                 others = [other for other in places[rank + 1 :] if other.sure or self.confirmed(other)]
                 return face._replace(among=1 + len(others))
+            if self.search.coarse:
+                break  # the finer search must judge this place before a smaller face is taken
         return None
 
     def confirmed(self, place: Candidate) -> Found | None:
-        """Return the face at a place, unless it has few hits and lacks an eye."""
+        """Return the face at a place, unless it lacks an eye and has few hits or only coarse ones."""
         eyes = seek_eyes(self.image, place.pupils)
-        return Found(place.box, eyes) if place.sure or eyes.seen == 2 else None
+        is_face = eyes.seen == 2 or (place.sure and not self.search.coarse)
+        return Found(place.box, eyes) if is_face else None
 
 
 def largest_face(image: np.ndarray, *, quick: bool = False, near: Box | None = None) -> Found | None:
     """Return the largest face from the first search that finds one, or None.
 
-    A `quick` search does not go on to faces much smaller than one that it is sure of. With `near`, only a
-    face of about that place and size is sought.
+    A `quick` search begins with a coarse one, which does not count faces much smaller than the largest.
+    With `near`, only a face of about that place and size is sought.
     """
-    if _remembered and near is None:
-        key = _digest(image), quick
-        with _remembering:
-            if key in _remembered:
-                return _remembered[key]
-    return _search(image, quick, near)
+    faces = _search(image, quick, near) if near else _recalled(image, quick, all_faces=False)
+    return faces[0] if faces else None
+
+
+def every_face(image: np.ndarray, *, quick: bool = False) -> list[Found]:
+    """Return all the faces in a picture, largest first."""
+    return _recalled(image, quick, all_faces=True)
 
 
 def find_eyes(image: np.ndarray) -> Eyes | None:
@@ -83,28 +88,14 @@ def find_eyes(image: np.ndarray) -> Eyes | None:
     return face.eyes if face else None
 
 
-def remember(image: np.ndarray) -> None:
-    """Search a picture now, in both ways, so that `largest_face` later answers at once for it."""
-    digest, thorough = _digest(image), _search(image, False, None)
-    # A quick search stops early only after it has found a face.
-    quick = _search(image, True, None) if thorough else None
-    with _remembering:
-        _remembered[digest, False], _remembered[digest, True] = thorough, quick
-        while len(_remembered) > MOST_REMEMBERED:
-            del _remembered[next(iter(_remembered))]
-
-
-def every_face(image: np.ndarray) -> list[Found]:
-    """Return all the faces in a picture, largest first."""
-    faces: list[Found] = []
-    for attempt in attempts(image):
-        if faces and attempt.search in LENIENT_SEARCHES:
-            continue
-        for place in candidates(attempt.reduced, size_of(image), attempt.search):
-            is_new = not any(place.box.overlaps(face.box) for face in faces)
-            if is_new and (face := attempt.confirmed(place)):
-                faces.append(face)
-    return sorted(faces, key=lambda face: -face.box.side)
+def remember(image: np.ndarray, *, all_faces: bool) -> None:
+    """Search a picture now, as any model might, so that the same search later takes no time."""
+    for quick in False, True:
+        key, faces = (_digest(image), quick, all_faces), _recalled(image, quick, all_faces)
+        with _remembering:
+            _remembered[key] = faces
+            if len(_remembered) > MOST_REMEMBERED:
+                del _remembered[next(iter(_remembered))]
 
 
 def face_in_small_crop(image: np.ndarray) -> Found | None:
@@ -113,22 +104,43 @@ def face_in_small_crop(image: np.ndarray) -> Found | None:
     return Found(places[0].box, glance_at_eyes(image, places[0].pupils)) if places else None
 
 
-def attempts(image: np.ndarray) -> Iterator[Attempt]:
+def attempts(image: np.ndarray, *, quick: bool) -> Iterator[Attempt]:
     """Yield the searches of a picture in the order in which to try them."""
     reduced = _reduced(image)
-    for search in (*STRICT_SEARCHES, *LENIENT_SEARCHES):
+    first = (FILLED, COARSE) if quick and max(image.shape) > UPRIGHT.side else (FILLED,)
+    for search in (*first, *PHOTOGRAPH_SEARCHES, *LENIENT_SEARCHES):
         yield Attempt(image, reduced, search)
     for brighter in _brightened(image):
         reduced = _reduced(brighter)
-        for search in STRICT_SEARCHES:  # stretched noise would pass the lenient ones
+        for search in FILLED, *PHOTOGRAPH_SEARCHES:  # stretched noise would pass the lenient ones
             yield Attempt(brighter, reduced, search)
 
 
-def _search(image: np.ndarray, quick: bool, near: Box | None) -> Found | None:
-    for attempt in attempts(image):
-        if face := attempt.largest_face(quick=quick, near=near):
-            return face
-    return None
+def _recalled(image: np.ndarray, quick: bool, all_faces: bool) -> list[Found]:
+    """Return what `remember` found in the same pixels, or else search them."""
+    faces = _remembered.get((_digest(image), quick, all_faces)) if _remembered else None
+    if faces is not None:
+        return faces
+    return _search_all(image, quick) if all_faces else _search(image, quick, None)
+
+
+def _search(image: np.ndarray, quick: bool, near: Box | None) -> list[Found]:
+    for attempt in attempts(image, quick=quick):
+        if face := attempt.largest_face(near):
+            return [face]
+    return []
+
+
+def _search_all(image: np.ndarray, quick: bool) -> list[Found]:
+    faces: list[Found] = []
+    for attempt in attempts(image, quick=quick):
+        if faces and attempt.search in LENIENT_SEARCHES:
+            continue  # they could take a whole group for one face
+        for place in candidates(attempt.reduced, size_of(image), attempt.search):
+            is_new = not any(place.box.overlaps(face.box) for face in faces)
+            if is_new and (face := attempt.confirmed(place)):
+                faces.append(face)
+    return sorted(faces, key=lambda face: -face.box.side)
 
 
 def _digest(image: np.ndarray) -> bytes:

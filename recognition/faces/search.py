@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from ..data.queries import Box
 from .cascades import hits
@@ -12,6 +13,8 @@ from .geometry import moved
 
 CROP = 48
 """A picture that its face fills is searched at this size."""
+WINDOW = 20
+"""The side of the face cascades' own window."""
 SMALLER, LARGER = 0.6, 1.6
 """The hits on one face have sides between these multiples of the face's."""
 
@@ -27,6 +30,7 @@ class Search(NamedTuple):
     tilt: float = 0
     growth: float = 1.15
     cascade: str = "frontalface_alt"
+    coarse: bool = False  # tries a quarter of the positions, and stops early
 
 
 class Candidate(NamedTuple):
@@ -44,32 +48,33 @@ class _Group(NamedTuple):
 
 
 def candidates(
-    image: np.ndarray, size: np.ndarray, search: Search, *, stop_early: bool = False, near: Box | None = None
+    image: np.ndarray, size: np.ndarray, search: Search, near: Box | None = None
 ) -> list[Candidate]:
     """Return the places where a face may be, largest first.
 
-    `image` may be a reduced copy of the picture, whose own `size` the results are measured in. With
-    `stop_early`, faces much smaller than a sure one are not sought. With `near`, only a face of about that
-    place and size is.
+    `image` may be a reduced copy of the picture, whose own `size` the results are measured in. With `near`,
+    only a face of about that place and size is sought.
     """
-    scaled_size = np.ceil(size * np.clip(size.max(), min(CROP, search.side), search.side) / size.max())
-    scaled_size = scaled_size.astype(int)
+    scaled_size = np.ceil(size * np.clip(size.max(), CROP, search.side) / size.max()).astype(int)
     zoom = scaled_size / size
-    if near is not None and LARGER * near.side * zoom[0] < search.smallest:
-        return []
+    smallest, largest = search.smallest, int(scaled_size.max()) + 2 * search.margin
+    if near is not None:
+        smallest = max(smallest, int(SMALLER * near.side * zoom[0]))
+        largest = int(LARGER * near.side * zoom[0])
+        if largest < smallest:
+            return []
+
     scaled = np.pad(cv2.resize(image, scaled_size, interpolation=cv2.INTER_AREA), search.margin, "edge")
     tilt = cv2.getRotationMatrix2D((scaled_size / 2 + search.margin).tolist(), search.tilt, 1)
     if search.tilt:
         scaled = cv2.warpAffine(scaled, tilt, scaled.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
-
     if near is not None:
-        groups = _groups_near(
-            scaled, search, moved(near.middle * zoom + search.margin, tilt), near.side * zoom[0]
-        )
-    elif stop_early and search.side > CROP:
-        groups = _largest_groups(scaled, search)
+        scaled = _only_around(scaled, moved(near.middle * zoom + search.margin, tilt), near.side * zoom[0])
+
+    if search.coarse:
+        groups = _coarse_groups(scaled, search, smallest, largest)
     else:
-        groups = _groups(hits(scaled, search.cascade, search.growth, search.smallest), search)
+        groups = _groups(hits(scaled, search.cascade, search.growth, smallest, largest), search)
 
     def in_picture(points: np.ndarray) -> np.ndarray:
         return (moved(points, cv2.invertAffineTransform(tilt)) - search.margin) * size / scaled_size
@@ -84,33 +89,36 @@ def candidates(
     ]
 
 
-def _largest_groups(image: np.ndarray, search: Search) -> list[_Group]:
-    """Go from large windows to small ones, which are far more, and stop below the first sure face."""
-    smallest = max(search.smallest, max(image.shape) // 4)
-    found = hits(image, search.cascade, search.growth, smallest)
-    while True:
+def _coarse_groups(image: np.ndarray, search: Search, smallest: int, largest: int) -> list[_Group]:
+    """Search an octave of sizes at a time, from large to small, and stop well below the first sure face.
+
+    OpenCV tries every position for a window that is twice the cascade's own or more, and every other one,
+    across and down, for the rest. So each octave is searched in a copy that is shrunk until its windows are
+    of the second kind, which takes a quarter of the time and gives a quarter of the hits.
+    """
+    found, groups = np.empty((0, 3), np.float32), []
+    for shrink in 8, 4, 2, 1:
+        low, high = max(WINDOW, smallest // shrink), min(2 * WINDOW - 1, largest // shrink)
+        if low > high or min(image.shape) < WINDOW * shrink:
+            continue
+        shrunk = np.asarray(Image.fromarray(image).reduce(shrink))
+        found = np.concatenate([found, shrink * hits(shrunk, search.cascade, search.growth, low, high)])
         groups = _groups(found, search)
-        sure = [group for group in groups if group.hits >= search.sure_hits]
-        needed = max(search.smallest, int(SMALLER * sure[0].side) if sure else smallest // 2)
-        if needed >= smallest:
-            return groups
-        more = hits(image, search.cascade, search.growth, needed, smallest - 1)
-        # Given a range that holds none of its sizes, OpenCV takes the nearest, whose hits we may have.
-        found = np.unique(np.concatenate([found, more]), axis=0)
-        smallest = needed
+        if groups and groups[0].hits >= search.sure_hits:
+            smallest = max(smallest, int(SMALLER * groups[0].side))
+    return groups
 
 
-def _groups_near(image: np.ndarray, search: Search, middle: np.ndarray, side: float) -> list[_Group]:
-    """Search with all but the face's surroundings blanked, because a cascade skips blank windows at once.
+def _only_around(image: np.ndarray, middle: np.ndarray, reach: float) -> np.ndarray:
+    """Blank all but a face's surroundings, because a cascade passes over blank windows at once.
 
     Cutting the surroundings out would shift the windows, and so give other pupils than a whole search.
     """
-    left, top = np.maximum(middle - side, 0).astype(int)
-    right, bottom = np.maximum(middle + side, 0).astype(int)
+    left, top = np.maximum(middle - reach, 0).astype(int)
+    right, bottom = np.maximum(middle + reach, 0).astype(int)
     blanked = np.zeros_like(image)
     blanked[top:bottom, left:right] = image[top:bottom, left:right]
-    smallest = max(search.smallest, int(SMALLER * side))
-    return _groups(hits(blanked, search.cascade, search.growth, smallest, int(LARGER * side)), search)
+    return blanked
 
 
 def _groups(found: np.ndarray, search: Search) -> list[_Group]:

@@ -16,8 +16,9 @@ from deadpan.recognition.data.images import read_image
 from deadpan.recognition.faces import cascades, detector
 from deadpan.recognition.faces.alignment import align
 from deadpan.recognition.faces.detector import largest_face
-from deadpan.recognition.faces.faces import Faces, look_ahead
+from deadpan.recognition.faces.faces import Faces
 from deadpan.recognition.faces.features import Pixels
+from deadpan.recognition.faces.look_ahead import look_ahead
 from deadpan.recognition.training.examples import prepare
 from deadpan.recognition.training.plots import plot_answers
 
@@ -257,7 +258,7 @@ def test_another_opencv_gets_the_command_that_mends_it(monkeypatch):
 def test_a_folder_gives_an_answer_for_each_picture(model, tmp_path, monkeypatch):
     for number, picture in enumerate([FACE, BLANK, FACES.inputs[1]]):
         Image.fromarray(picture).save(tmp_path / f"{number}.png")
-    look_ahead(tmp_path)
+    look_ahead([tmp_path])
     monkeypatch.delattr(detector, "_search")  # so only what was found ahead can serve
     first, blank, last = model.card.queries(tmp_path)
     assert (first.name, first.place) == (str(tmp_path / "0.png"), {}) and "no face" in blank.error
