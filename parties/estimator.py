@@ -37,7 +37,9 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the estimator and convert it."""
-        rows, labels = validate_data(self, X, y, dtype=float)  # pyright: ignore[reportArgumentType]
+        # A DataFrame may hold categories and missing values, for the estimator's own steps to deal with.
+        checks: Any = {"dtype": None, "ensure_all_finite": False} if column_names(X) else {"dtype": float}
+        rows, labels = validate_data(self, X, y, **checks)  # pyright: ignore[reportArgumentType]
         check_classification_targets(labels)
         usual = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
         fitted: Any = clone(usual if self.estimator is None else self.estimator)
@@ -53,9 +55,9 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):
         inputs = self.model_.card.inputs
         assert isinstance(inputs, Vectors)
         if inputs.columns and column_names(X):
-            rows = inputs.arranged(X)
+            rows = X
         else:
             rows = np.asarray(validate_data(self, X, reset=False, dtype=float))  # pyright: ignore[reportArgumentType]
-        vectors = inputs.rounded(rows)
+        vectors = inputs.rounded(inputs.arranged(rows))
         found = answers(self.model_.plan, vectors, suite=self.suite, key_bits=self.key_bits)
         return self.classes_[[index for (index,) in found]]

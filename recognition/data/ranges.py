@@ -25,6 +25,17 @@ def public_range(
     return np.floor((least - margin * span) / unit) * unit, np.ceil((greatest + margin * span) / unit) * unit
 
 
+def middle_and_spread(values: np.ndarray) -> tuple[float, float]:
+    """Return about the median of a column, and a power of two near the usual distance from it.
+
+    The middle is a multiple of the spread, so that it quotes no record.
+    """
+    median = np.median(values)
+    distances = abs(values - median)[values != median]
+    spread = 2 ** np.floor(np.log2(np.median(distances))) if len(distances) > 2 else 1.0
+    return np.rint(median / spread) * spread, spread
+
+
 def round_step(least: np.ndarray) -> np.ndarray:
     """Return the next step up that divides a power of ten, so that short decimals lie exactly on levels."""
     power = 10 ** np.floor(np.log10(least))

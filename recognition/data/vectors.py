@@ -1,34 +1,36 @@
 """How a model of real-valued vectors rounds them to integers."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, UnsetType
 from numpy.typing import ArrayLike
 
 from ...errors import UsageError
 from ...protocol.plan.node import Public
 from ...storage import PathLike, reading
 from ...text import some
+from .coding import MAX_COLUMNS, Coding, Column, Columns
 from .dataset import column_names, dense
 from .queries import Encoded, Levels, Name, Query, Real, Step, narrow
 from .ranges import public_range, round_step
-from .tables import SPREADSHEETS, SUFFIXES, match_columns, read_table
+from .tables import MISSING, SPREADSHEETS, SUFFIXES, Table, match_columns, read_table
 
-MAX_COLUMNS = 1 << 15
 BLOCK_VALUES = 1 << 22
-Columns = Meta(max_length=MAX_COLUMNS)
-Column = Annotated[int, Meta(ge=0, lt=MAX_COLUMNS)]
 
 
 class Vectors(Public, frozen=True, dict=True, tag="vectors"):
-    """Column j becomes round((x − low[j]) / step[j]), which must lie in 0 to levels − 1.
+    """Value j becomes round((x − low[j]) / step[j]), which must lie in 0 to levels − 1.
 
-    The columns listed in `clipped` are known to have far values, which are taken as the nearest level.
+    The values listed in `clipped` may lie far out, and are then taken as the nearest level. They are the
+    row's columns, unless a `coding` makes them from a row with categories or missing values.
+
+    With a `taper` t for each number, one that is n steps from the middle level goes t·asinh(n / t) from it,
+    so that levels widen outwards, and the last level stands for everything beyond. This keeps order alone.
     """
 
     low: Annotated[tuple[Real, ...], Columns]
@@ -36,6 +38,8 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
     levels: Levels
     columns: Annotated[tuple[Name, ...], Columns] = ()
     clipped: Annotated[tuple[Column, ...], Columns] | UnsetType = UNSET
+    coding: Coding | UnsetType = UNSET
+    taper: Annotated[tuple[Step, ...], Columns] | UnsetType = UNSET
 
     @staticmethod
     def covering(
@@ -73,9 +77,11 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
     def length(self) -> int:
         """The number of values in a vector."""
         count = len(self.low)
+        width, length = (self.coding.width, self.coding.length) if self.coding else (count, count)
         if (
-            len(self.step) != count
-            or len(self.columns) not in (0, count)
+            not len(self.step) == length == count
+            or len(self.columns) not in (0, width)
+            or (self.taper and len(self.taper) != self._numbers)
             or max(self._clipped, default=-1) >= count
         ):
             raise UsageError("the card's ranges and columns differ in number")
@@ -87,7 +93,15 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
             raise UsageError(f"the model takes {self.length} values, not {rows.shape[1]}")
         low, step = self._grid
         with np.errstate(over="ignore"):
-            return (rows - low) / step
+            steps = (rows - low) / step
+        if self.taper:
+            steps[:, : self._numbers] = self._tapered(steps[:, : self._numbers], np.array(self.taper))
+        return steps
+
+    def level_of(self, numbers: np.ndarray, position: int) -> np.ndarray:
+        """Return the levels, with their fractions, that numbers would have at one position in the vector."""
+        steps = (numbers - self.low[position]) / self.step[position]
+        return self._tapered(steps, self.taper[position]) if self.taper and position < self._numbers else steps
 
     def rounded(self, rows: np.ndarray) -> np.ndarray:
         """Return the rows as the integers that a client sends."""
@@ -97,8 +111,9 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
         )
 
     def arranged(self, source: Any) -> np.ndarray:
-        """Return the rows of a source in the model's order of columns. Named values are matched by name."""
-        return named_rows(source, self.columns)
+        """Return the values of a source's rows in the model's order. Named cells are matched by name."""
+        codes = self._codes(source)
+        return self.coding.values(codes) if self.coding else codes
 
     def encode(self, source: Any, eyes: ArrayLike | None = None) -> Encoded:
         """Encode one vector: numbers, a pandas row, a mapping from column names, or a file with one row."""
@@ -108,7 +123,7 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
             if first.vector is None or next(queries, None):
                 raise UsageError(first.error or f"{source} holds more than one vector")
             return Encoded(first.vector, first.note)
-        rows = self.arranged(source)
+        rows = self._codes(source)
         if len(rows) > 1:
             raise UsageError(f"the model takes one vector at a time, not an array of shape {rows.shape}")
         return self._encoded(rows[0])
@@ -120,21 +135,35 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
             columns = (
                 table.require(self.columns) if self.columns and table.names else range(len(table.rows[0]))
             )
-            count, read = len(table.rows), partial(table.numbers, columns=columns)
+            count, read = len(table.rows), partial(self._cells, table, columns)
+            if not self.columns and any(self._is_category(*cell) for cell in enumerate(table.names)):
+                raise UsageError(
+                    f"{path} begins with a row that reads as a header; put a row of names on top"
+                )
         else:
             rows = read_vectors(path)
             count, read = len(rows), rows.__getitem__
         for row in range(count):
             try:
-                encoded = self._encoded(read(row))
+                encoded = self._encoded(self._codes(read(row))[0])
             except UsageError as error:
                 yield Query(name, error=str(error), place={"row": row + 1})
             else:
                 yield Query(name, encoded.vector, encoded.note, place={"row": row + 1})
 
-    def column_name(self, column: int | np.integer) -> str:
-        """Name a column for a message."""
-        return self.columns[column] if self.columns else f"value {column + 1}"
+    def column_name(self, position: int | np.integer) -> str:
+        """Name, for a message, the column that the number at this position in the vector comes from."""
+        return self._titles[self.coding.numeric[position] if self.coding else position]
+
+    @property
+    def _numbers(self) -> int:
+        """How many of the values are numbers. The rest are flags."""
+        return len(self.coding.numeric) if self.coding else len(self.low)
+
+    @cached_property
+    def _titles(self) -> Sequence[str]:
+        width = self.coding.width if self.coding else self.length
+        return self.columns or [f"value {column + 1}" for column in range(width)]
 
     @cached_property
     def _grid(self) -> tuple[np.ndarray, np.ndarray]:
@@ -144,11 +173,42 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
     def _clipped(self) -> list[int]:
         return [] if self.clipped is UNSET else list(self.clipped)
 
-    def _encoded(self, row: np.ndarray) -> Encoded:
-        vector = self._rounded(row[None])[0]
-        moved = np.flatnonzero(abs(self.unrounded(row[None])[0] - vector) > 1) if self._clipped else []
-        names = some([self.column_name(column) for column in moved])
-        return Encoded(vector, f"took {names} as the end of the model's range" if names else "")
+    def _tapered(self, steps: np.ndarray, taper: np.ndarray | float) -> np.ndarray:
+        middle = self.levels // 2
+        return (middle + taper * np.arcsinh((steps - middle) / taper)).clip(0, self.levels - 1)
+
+    def _codes(self, source: Any) -> np.ndarray:
+        cells = named_cells(source, self.columns)
+        return self.coding.codes(as_cells(cells), self._titles) if self.coding else as_rows(cells)
+
+    def _cells(self, table: Table, columns: Sequence[int], row: int) -> Any:
+        """Read a table's row. Categories and the marks of missing values stay text, for the coding."""
+        if not self.coding:
+            return table.numbers(row, columns)
+        cells: list[Any] = [table.rows[row][column] for column in columns]
+        if len(cells) == self.coding.width:
+            for position in self.coding.numeric:
+                if cells[position] not in MISSING:
+                    cells[position] = table.number(row, columns[position])
+        return cells
+
+    def _is_category(self, column: int, cell: str) -> bool:
+        categories = self.coding.categories if self.coding else ()
+        return any(entry.column == column and cell in entry.names for entry in categories)
+
+    def _encoded(self, codes: np.ndarray) -> Encoded:
+        row = self.coding.values(codes[None]) if self.coding else codes[None]
+        vector, notes = self._rounded(row)[0], []
+        if self._clipped:
+            moved = np.flatnonzero(abs(self.unrounded(row)[0] - vector) > 1)
+            if moved.size:
+                notes.append(
+                    f"took {some(list(map(self.column_name, moved)))} as the end of the model's range"
+                )
+        for entry in self.coding.categories if self.coding else ():
+            if entry.names and codes[entry.column] == len(entry.names):
+                notes.append(f"{self._titles[entry.column]} is none of the model's categories")
+        return Encoded(vector, "; ".join(notes))
 
     def _rounded(self, rows: np.ndarray) -> np.ndarray:
         steps = np.rint(self.unrounded(rows))
@@ -164,21 +224,26 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
         return narrow(steps)
 
 
-def named_rows(source: Any, columns: tuple[str, ...]) -> np.ndarray:
-    """Return a source's rows, with the given columns in their order if both it and they have names."""
+def named_cells(source: Any, columns: tuple[str, ...]) -> Any:
+    """Return a source's cells, with the given columns in their order if both it and they have names."""
     if isinstance(source, Mapping) or (hasattr(source, "iloc") and source.ndim == 1):
         names, values = list(source.keys()), [value for _, value in source.items()]
         if columns and all(isinstance(name, str) for name in names):
             values = [values[column] for column in match_columns(columns, names, "the input")]
-        return as_rows(values)
+        return values
     if columns and (names := column_names(source)):
-        return as_rows(dense(source)[:, match_columns(columns, names, "the input")])
+        return dense(source)[:, match_columns(columns, names, "the input")]
     if columns and (fields := getattr(getattr(source, "dtype", None), "names", None)):
         found = match_columns(columns, fields, "the input")
-        return as_rows(np.column_stack([source[fields[column]] for column in found]))
+        return np.column_stack([source[fields[column]].astype(object) for column in found])
     if columns and hasattr(source, "_asdict"):  # a row of `DataFrame.itertuples`
-        return named_rows(source._asdict(), columns)
-    return as_rows(source)
+        return named_cells(source._asdict(), columns)
+    return source
+
+
+def as_cells(values: Any) -> np.ndarray:
+    """Return one row or several as a matrix in which each cell keeps its own type."""
+    return np.atleast_2d(np.array(values, object) if isinstance(values, list | tuple) else dense(values))
 
 
 def as_rows(values: Any) -> np.ndarray:

@@ -1,32 +1,37 @@
-"""A classifier that scikit-learn has fitted, as a model of vectors."""
+"""An estimator that scikit-learn has fitted, as a model."""
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from msgspec import structs
 from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import Normalizer
 
 from ...errors import UsageError
-from ..card import Card
-from ..data.dataset import column_names, dense
-from ..data.vectors import named_rows
+from ...protocol.plan.operations.selections import MAX_TARGETS
+from ..card import Card, Target
+from ..data.coding import Coding, unit_length
 from ..model import Model
 from ..training.options import Options, within_limits
 from .families import find_family
 from .front import Front
-from .refinement import refine
-from .source import Source
+from .normalizer import UNIT_RANGE, normalized
+from .refinement import Reference, refine
+from .samples import Samples, guarded
+from .source import Candidate, Source
+from .steps import flattened, transformed
+from .transformers import FaceFeatures
 
 
 def from_sklearn(
-    estimator: Any, X: ArrayLike, *, levels: int | None = None, range: tuple[float, float] | None = None
+    estimator: Any, X: Any, *, levels: int | None = None, range: tuple[float, float] | None = None
 ) -> Model:
-    """Convert a fitted kNN, SVC or linear classifier, alone or after affine steps in a Pipeline.
+    """Convert a fitted scikit-learn classifier or regressor, which may be in a Pipeline or a search.
+
+    It may be linear, an SVM, kNN, nearest centroid, naive Bayes, an MLP, a tree, a forest, boosted trees, or
+    one-vs-rest over those. A pipeline that begins with `FaceFeatures` gives a model that takes pictures.
 
     `X`, usually the training rows, sets each column's public range unless `range` does. The precision is
     raised until the model agrees with the estimator on 99.5% of X, and `agreement` on the model keeps the
@@ -34,46 +39,92 @@ def from_sklearn(
     """
     options = Options.parse({"levels": levels, "range": range, "features": "vectors"})
     options.settled(vectors=True, labelled=True)
-    piped = isinstance(estimator, Pipeline)
-    classifier: Any = estimator[-1] if piped else estimator
-    if not (is_classifier(classifier) and hasattr(classifier, "classes_")):
-        raise UsageError(f"{type(classifier).__name__} is not a fitted classifier")
-    family = find_family(classifier)
+    steps, limits, extractor = flattened(estimator) or [estimator], options.range, None
+    find_family(steps[-1])
+    if isinstance(steps[0], FaceFeatures):
+        if limits:
+            raise UsageError("`range` does not apply to pictures")
+        extractor, *steps = steps
+        X, limits = extractor.transform(X), (0.0, 1.0)
 
-    columns = tuple(getattr(estimator, "feature_names_in_", ())) or column_names(X)
-    samples = named_rows(X, columns).astype(float)
-    width = getattr(estimator, "n_features_in_", samples.shape[1])
-    if samples.shape[1] != width or not np.isfinite(samples).all():
-        raise UsageError("X must hold finite rows as wide as those that the estimator was fitted to")
-    call = partial(_call, estimator)
-    if call(estimator.predict, samples[:1]).size > 1:
+    samples = Samples(X, steps)
+    reference = _reference(steps, samples)
+    source, candidates = _conversions(steps, samples, options.levels, limits, client_scales=not extractor)
+    best = refine(candidates, reference, source)
+
+    inputs = best.candidate.inputs
+    if extractor:
+        inputs = structs.replace(extractor.settings(), levels=inputs.levels)
+    if reference.classifies:
+        card = Card(inputs, tuple(str(name) for name in steps[-1].classes_))
+    else:
+        card = Card(inputs, targets=_targets(best.candidate, best.plan.spec.answer_length))
+    return Model(within_limits(card), best.plan, min(best.on_rows, best.nearby))
+
+
+def _reference(steps: Sequence[Any], samples: Samples) -> Reference:
+    """Wrap the estimator's own `predict`, which the conversions are measured against."""
+    final = steps[-1]
+
+    def predict(codes: np.ndarray) -> np.ndarray:
+        answers = samples.call(lambda rows: final.predict(transformed(steps[:-1], rows)), codes)
+        return answers.reshape(len(codes), -1)
+
+    outputs = predict(samples.codes[:1]).size
+    if not is_classifier(final):
+        if outputs > MAX_TARGETS:
+            raise UsageError(f"the regressor has {outputs} outputs, and the limit is {MAX_TARGETS}")
+        return Reference(samples.codes, predict, classifies=False)
+    if outputs > 1:
         raise UsageError(
-            "a multilabel or multi-output estimator cannot be converted; convert one for each output"
+            "a multilabel or multi-output classifier cannot be converted; convert one for each output"
         )
-    index = {label: position for position, label in enumerate(classifier.classes_.tolist())}
+    index = {label: position for position, label in enumerate(final.classes_.tolist())}
 
-    def predict(rows: np.ndarray) -> np.ndarray:
-        return np.array([index[label] for label in call(estimator.predict, rows).ravel().tolist()])
+    def positions(codes: np.ndarray) -> np.ndarray:
+        return np.array([[index[label]] for (label,) in predict(codes).tolist()])
 
-    steps = partial(call, estimator[:-1].transform) if piped and len(estimator) > 1 else None
-    source = Source(samples, columns, Front(steps, samples), options.levels, options.range)
-    best = refine(family.candidates(classifier, source), predict, source)
-    card = Card(best.candidate.inputs, tuple(str(name) for name in classifier.classes_))
-    return Model(within_limits(card), best.candidate.plan, min(best.on_rows, best.nearby))
+    return Reference(samples.codes, positions, classifies=True)
 
 
-def _call(estimator: Any, method: Callable[[Any], Any], rows: np.ndarray) -> np.ndarray:
-    """Call a method of the estimator on rows in the form that it was fitted to, and return a dense array."""
-    given: Any = rows
-    if hasattr(estimator, "feature_names_in_") and find_spec("pandas"):
-        import pandas
+def _conversions(
+    steps: Sequence[Any],
+    samples: Samples,
+    levels: int | None,
+    limits: tuple[float, float] | None,
+    *,
+    client_scales: bool,
+) -> tuple[Source, Iterator[Candidate]]:
+    """Share out the steps between the client and the plan, and return the family's candidates.
 
-        given = pandas.DataFrame(rows, columns=estimator.feature_names_in_)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # of probes far from the training data
-            return dense(method(given))
-    except Exception as error:  # a pipeline may hold anyone's code
-        cause = str(error).partition("\n")[0]
-        raise UsageError(
-            f"the estimator fails on rows of real numbers, so cannot be converted: {cause}"
-        ) from error
+    A Normalizer has no secrets, so the client runs it if it comes first and `client_scales` allows.
+    """
+    *before, final = steps
+    family, coding, codes = find_family(final), samples.coding, samples.codes
+    sent = coding
+    if before and isinstance(before[0], Normalizer) and client_scales and not coding.categories:
+        normalizer, *before = before
+        sent, codes = structs.replace(coding, norm=normalizer.norm), unit_length(codes, normalizer.norm)
+
+    place = next((place for place, step in enumerate(before) if isinstance(step, Normalizer)), len(before))
+    transform = partial(samples.call, partial(transformed, before[:place])) if place else None
+    source = Source(
+        coding.values(codes), Front(transform, codes, coding), sent, samples.columns, levels, limits
+    )
+    if place == len(before):
+        return source, family.candidates(final, source)
+
+    norm, after = before[place].norm, before[place + 1 :]
+    units = unit_length(source.front(source.samples), norm)
+    plain = Coding(units.shape[1])
+    front = Front(partial(guarded, partial(transformed, after)) if after else None, units, plain)
+    inner = Source(units, front, plain, limits=UNIT_RANGE)
+    return source, normalized(family.candidates(final, inner), source, norm)
+
+
+def _targets(candidate: Candidate, count: int) -> tuple[Target, ...]:
+    """Describe a regressor's outputs. scikit-learn keeps no names for them."""
+    assert candidate.scale is not None
+    names = ["label"] if count == 1 else [f"target {number + 1}" for number in np.arange(count)]
+    lows, steps = (np.broadcast_to(part, count).tolist() for part in (candidate.low, 1 / candidate.scale))
+    return tuple(map(Target, names, lows, steps))

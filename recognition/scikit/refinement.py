@@ -7,50 +7,102 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import UsageError
+from ...protocol.plan.node import MAX_BITS
+from ...protocol.plan.plan import Plan
+from ...protocol.plan.tracing import trace
+from ...protocol.plan.value import TooWide
 from ...text import some
 from ..training import agreement
 from .source import Candidate, Source
 
 FEWEST_ROWS, MOST_ROWS = 200, 10_000
-BATCH = 20
+FIRST_BATCH = 20
 NEAR_POINTS = 1000
 LEAST_NEAR = 0.98
 """Points near X may fall this short when nothing does better, since some are made to lie on ties."""
+SECOND_SAMPLE = 2000
+TOLERANCE = 0.01
+"""A regressor's answers agree if they differ by this share of the range of its predictions, or less."""
+
+
+class Reference(NamedTuple):
+    """The rows of X as codes, and the estimator's answers: a row of outputs, or of one class's position."""
+
+    codes: np.ndarray
+    predict: Callable[[np.ndarray], np.ndarray]
+    classifies: bool
 
 
 class Measured(NamedTuple):
-    """A candidate, with the shares of X and of the points near it that it answers as the estimator does."""
+    """A candidate and its plan, with the shares of X and of points near it on which they agree."""
 
     candidate: Candidate
+    plan: Plan
     on_rows: float
     nearby: float
 
+    @property
+    def passes(self) -> bool:
+        """Whether it will do, if nothing better is found."""
+        return self.on_rows >= agreement.WANTED and self.nearby >= LEAST_NEAR
 
-def refine(
-    candidates: Iterable[Candidate], predict: Callable[[np.ndarray], np.ndarray], source: Source
-) -> Measured:
-    """Return the first candidate that agrees with `predict`, which gives class indices."""
-    samples, trials = source.samples, []
-    rows = near = on_rows = on_near = np.zeros(0)
-    for candidate in _within_limits(candidates):
-        if not trials:
-            rows = samples[agreement.sample(len(samples), candidate.work, FEWEST_ROWS, MOST_ROWS)]
-            starts = agreement.sample(NEAR_POINTS, candidate.work, FEWEST_ROWS, NEAR_POINTS) % len(rows)
-            near = agreement.nearby(rows[starts], samples)
-            on_rows, on_near = predict(rows), predict(near)
-        share = _share(candidate, rows, on_rows)
-        if trials and share < min(trials[0].on_rows, agreement.WANTED):
-            continue
-        trial = Measured(candidate, share, _share(candidate, near, on_near))
-        # A sample vouches for the rows that were not measured only if it does clearly better.
-        wanted = agreement.WANTED if len(rows) == len(samples) else (1 + agreement.WANTED) / 2
-        if min(trial.on_rows, trial.nearby) >= wanted:
-            return trial
-        if trials and _passes(trials[0]) and trial.nearby <= trials[0].nearby:
-            break  # what is left is ties, which no precision mends
-        trials = [max([*trials, trial], key=lambda t: (t.on_rows >= agreement.WANTED, t.on_rows + t.nearby))]
-    (best,) = trials
-    if not _passes(best):
+    @property
+    def merit(self) -> tuple[bool, float]:
+        """A key by which the better of two is the greater."""
+        return self.on_rows >= agreement.WANTED, self.on_rows + self.nearby
+
+
+class Probes:
+    """Some rows, and what the estimator answers for them."""
+
+    def __init__(self, codes: np.ndarray, reference: Reference, source: Source) -> None:
+        self.values, self.expected = source.coding.values(codes), reference.predict(codes)
+        self.classifies = reference.classifies
+        low, high = np.percentile(self.expected.astype(float), [1, 99], axis=0)
+        self.tolerance = 0 if self.classifies else TOLERANCE * np.where(high > low, high - low, abs(high))
+
+    def share(self, candidate: Candidate, plan: Plan) -> float:
+        """Return the share of the rows on which the plan agrees. A hopeless one is not measured on all."""
+        inputs, seen, misses = candidate.inputs, 0, 0
+        vectors = np.rint(inputs.unrounded(self.values)).clip(0, inputs.levels - 1).astype(np.int64)
+        while seen < len(vectors) and misses <= (1 - LEAST_NEAR) * len(vectors):
+            batch = slice(seen, 2 * seen + FIRST_BATCH)
+            answers = np.array(plan.evaluate_many(vectors[batch]))
+            if not self.classifies:
+                answers = candidate.low + answers / candidate.scale
+            seen += len(answers)
+            misses += np.count_nonzero((abs(answers - self.expected[batch]) > self.tolerance).any(axis=1))
+        return float(1 - misses / seen)
+
+
+def refine(candidates: Iterable[Candidate], reference: Reference, source: Source) -> Measured:
+    """Return the first candidate that agrees with the estimator, or else the best if it passes."""
+    plans = _traced(candidates, reference.classifies)
+    candidate, plan = next(plans)
+    rows, near = _probes(candidate.work, reference, source)
+    is_sample = len(rows.values) < len(reference.codes)
+    # A sample vouches for the rows that were not measured only if it does clearly better.
+    wanted = (1 + agreement.WANTED) / 2 if is_sample else agreement.WANTED
+    best = Measured(candidate, plan, rows.share(candidate, plan), near.share(candidate, plan))
+
+    with suppress(UsageError, StopIteration):  # a finer plan is past a limit, or there are no more
+        while min(best.on_rows, best.nearby) < wanted:
+            candidate, plan = next(plans)
+            share = rows.share(candidate, plan)
+            if share < min(best.on_rows, agreement.WANTED):
+                continue
+            trial = Measured(candidate, plan, share, near.share(candidate, plan))
+            if min(trial.on_rows, trial.nearby) >= wanted:
+                return trial
+            if best.passes and trial.nearby <= best.nearby:
+                break  # what is left is ties, which no precision mends
+            best = max(best, trial, key=lambda measured: measured.merit)
+
+    if LEAST_NEAR <= best.on_rows < wanted and is_sample and len(rows.values) < SECOND_SAMPLE:
+        # A miss or two in a small sample may be bad luck, or may hide more.
+        more = reference.codes[agreement.sample(len(reference.codes), 0, SECOND_SAMPLE, SECOND_SAMPLE)]
+        best = best._replace(on_rows=Probes(more, reference, source).share(best.candidate, best.plan))
+    if not best.passes:
         raise UsageError(
             f"at best the converted model agrees with the estimator on {best.on_rows:.1%} of X and "
             f"{best.nearby:.1%} of points near it, short of {agreement.WANTED:.1%}: {_cause(best, source)}"
@@ -58,26 +110,29 @@ def refine(
     return best
 
 
-def _passes(trial: Measured) -> bool:
-    return trial.on_rows >= agreement.WANTED and trial.nearby >= LEAST_NEAR
+def _probes(work: int, reference: Reference, source: Source) -> tuple[Probes, Probes]:
+    """Choose rows of X and points near them: fewer of both if an answer takes much work."""
+    codes = reference.codes
+    rows = codes[agreement.sample(len(codes), work, FEWEST_ROWS, MOST_ROWS)]
+    starts = agreement.sample(NEAR_POINTS, work, FEWEST_ROWS, NEAR_POINTS) % len(rows)
+    near = agreement.nearby(rows[starts], codes)
+    categories = [entry.column for entry in source.coding.categories]
+    near[:, categories] = np.rint(near[:, categories])
+    return Probes(rows, reference, source), Probes(near, reference, source)
 
 
-def _within_limits(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
-    """Yield the candidates until one is past a limit of the protocols. The first must be within them."""
-    remaining = iter(candidates)
-    yield next(remaining)
-    with suppress(UsageError):
-        yield from remaining
-
-
-def _share(candidate: Candidate, rows: np.ndarray, expected: np.ndarray) -> float:
-    """Return the share of the rows on which the candidate agrees. A hopeless one is not measured on all."""
-    vectors, seen, misses = candidate.inputs.rounded(rows), 0, 0
-    while seen < len(rows) and misses <= (1 - LEAST_NEAR) * len(rows):
-        batch = slice(seen, 2 * seen + BATCH)
-        agreed = agreement.matches(candidate.plan, vectors[batch], expected[batch])
-        seen, misses = seen + len(agreed), misses + np.count_nonzero(~agreed)
-    return float(1 - misses / seen)
+def _traced(candidates: Iterable[Candidate], classifies: bool) -> Iterator[tuple[Candidate, Plan]]:
+    for candidate in candidates:
+        inputs, function = candidate.inputs, candidate.function
+        if classifies and candidate.scale is not None:
+            function = lambda x, scores=function: np.argmax(scores(x))  # noqa: E731
+        try:
+            plan = trace(function, shape=inputs.length, range=(0, inputs.levels - 1))
+        except UsageError as error:
+            if not isinstance(error.__context__, TooWide):
+                raise
+            raise UsageError(f"the model needs numbers of over {MAX_BITS} bits; {candidate.remedy}") from None
+        yield candidate, plan
 
 
 def _cause(best: Measured, source: Source) -> str:

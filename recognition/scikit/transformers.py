@@ -37,14 +37,15 @@ class FaceFeatures(TransformerMixin, BaseEstimator):
         self.grid, self.block, self.order, self.bins = grid, block, order, bins
 
     def fit(self, X: Iterable[Any], y: object = None) -> Self:
-        self._settings()
+        self.settings()
         return self
 
     def transform(self, X: Iterable[Any]) -> np.ndarray:
-        settings = self._settings()
+        settings = self.settings()
         return np.array([settings.features.describe([settings.face(picture)[0]]) for picture in X])
 
-    def _settings(self) -> Faces:
+    def settings(self) -> Faces:
+        """Return the settings with which a client turns a picture into these features."""
         if self.features == "vectors":
             raise UsageError("vectors need no feature extractor")
         return Options.parse(self.get_params()).settled(vectors=False, labelled=True).faces()

@@ -22,7 +22,7 @@ MOST_ROWS = 2000
 
 @dataclass(frozen=True)
 class IntegerNetwork:
-    """A network in integers, whose outputs are about `scale` times those of the original.
+    """A network in integers, whose outputs are about `scale`, a power of two, times the original's.
 
     Each hidden layer is shifted right by its entry in `shifts`, and then capped at `ceiling` if there is one.
     """
@@ -67,7 +67,7 @@ def round_network(
 
     weights, offsets = layers[-1]
     weights = weights / gains
-    scale = enough_scale(weights, values, fineness)
+    scale = 2.0 ** np.ceil(np.log2(enough_scale(weights, values, fineness)))
     rounded.append(_rounded(weights * scale, offsets * scale, values))
     return IntegerNetwork(rounded, shifts, top if saturate else None, scale)
 

@@ -76,7 +76,7 @@ def test_a_conversion_is_faithful_or_refused(estimator, front, kind, spread, see
         model = deadpan.from_sklearn(fitted, rows[:300])
     except UsageError as error:
         event("refused")
-        assert "L1" in str(error) or (kind != "normal" and "agrees with the estimator on" in str(error))
+        assert kind != "normal" and "agrees with the estimator on" in str(error)
     else:
         assert agreement(model, fitted, rows[:300]) >= max(0.995, model.agreement)
         assert agreement(model, fitted, rows[300:]) >= 0.98

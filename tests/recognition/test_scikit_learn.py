@@ -3,13 +3,13 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.decomposition import PCA
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.preprocessing import PowerTransformer, StandardScaler
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 import deadpan
@@ -48,11 +48,10 @@ def test_a_converted_model_agrees_with_its_estimator(estimator):
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [
-        (DecisionTreeClassifier(), "cannot be converted"),
+        (AdaBoostClassifier(n_estimators=2), "AdaBoostClassifier.*cannot be converted.*deadpan.trace"),
         (KNeighborsClassifier(weights="distance"), "uniform"),
         (SVC(kernel="poly"), "linear or rbf"),
-        (make_pipeline(Normalizer(), SVC()), "affine"),
-        (make_pipeline(PCA(), KNeighborsClassifier(p=1)), "L1"),
+        (make_pipeline(PowerTransformer(), SVC()), "affine"),
     ],
 )
 def test_what_cannot_be_converted_is_refused(estimator, message):
