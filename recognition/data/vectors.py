@@ -101,7 +101,9 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
     def level_of(self, numbers: np.ndarray, position: int) -> np.ndarray:
         """Return the levels, with their fractions, that numbers would have at one position in the vector."""
         steps = (numbers - self.low[position]) / self.step[position]
-        return self._tapered(steps, self.taper[position]) if self.taper and position < self._numbers else steps
+        return (
+            self._tapered(steps, self.taper[position]) if self.taper and position < self._numbers else steps
+        )
 
     def rounded(self, rows: np.ndarray) -> np.ndarray:
         """Return the rows as the integers that a client sends."""
@@ -153,7 +155,7 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
 
     def column_name(self, position: int | np.integer) -> str:
         """Name, for a message, the column that the number at this position in the vector comes from."""
-        return self._titles[self.coding.numeric[position] if self.coding else position]
+        return self._titles[self.coding.numeric[position] if self.coding else int(position)]
 
     @property
     def _numbers(self) -> int:

@@ -123,8 +123,8 @@ def _conversions(
 
 
 def _targets(candidate: Candidate, count: int) -> tuple[Target, ...]:
-    """Describe a regressor's outputs. scikit-learn keeps no names for them."""
+    """Describe a regressor's outputs. scikit-learn keeps no names for them, so they get a Dataset's."""
     assert candidate.scale is not None
-    names = ["label"] if count == 1 else [f"target {number + 1}" for number in np.arange(count)]
+    names = ["target"] if count == 1 else [f"target{number + 1}" for number in np.arange(count)]
     lows, steps = (np.broadcast_to(part, count).tolist() for part in (candidate.low, 1 / candidate.scale))
     return tuple(map(Target, names, lows, steps))

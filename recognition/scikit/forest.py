@@ -1,7 +1,7 @@
 """Any sum of decision trees, padded to one shape and walked a level at a time.
 
 The spec shows the number of trees and the padded depth and width, and nothing else about them. Every table
-has decoy trees beside the real ones. They add nothing to the answer, but they hold the greatest value that
+has decoy trees beside the real ones. They add nothing to the answer, but they hold the extremes that
 an entry could have, so that the public widths do not follow the real entries.
 """
 
@@ -73,9 +73,9 @@ def forest(
         below, children = _next_slots(slots, left, right, width)
         levels.append(
             Level(
-                _with_decoys(positions[slots], groups, splits.length - 1),
-                _with_decoys(thresholds[slots], groups, splits.top),
-                None if children is None else _decoy_children(children, groups, width),
+                _with_decoys(positions[slots], groups, splits.length - 1, 0),
+                _with_decoys(thresholds[slots], groups, splits.top, 0),
+                None if children is None else _with_decoys(children, groups, 0, width - 1),
             )
         )
         slots = below
@@ -155,14 +155,10 @@ def _next_slots(
     return packed, np.minimum(places[:, ::2], width - 1)
 
 
-def _with_decoys(table: np.ndarray, decoys: int, greatest: int) -> np.ndarray:
-    """A decoy's thresholds are the top level, so it always goes left, and stays in slot 0."""
-    return np.pad(table, [(0, decoys), (0, 0)], constant_values=greatest).astype(np.int32)
-
-
-def _decoy_children(children: np.ndarray, decoys: int, width: int) -> np.ndarray:
-    table = _with_decoys(children, decoys, width - 1)
-    table[-decoys:, 0] = 0
+def _with_decoys(table: np.ndarray, decoys: int, first: int, rest: int) -> np.ndarray:
+    """Add the decoys' rows. No value is above their first threshold, so they never leave their first slot."""
+    table = np.pad(table, [(0, decoys), (0, 0)], constant_values=rest).astype(np.int32)
+    table[-decoys:, 0] = first
     return table
 
 

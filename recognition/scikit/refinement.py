@@ -1,7 +1,6 @@
 """Measuring each conversion of an estimator against the estimator, and taking the first that is faithful."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -85,27 +84,34 @@ def refine(candidates: Iterable[Candidate], reference: Reference, source: Source
     wanted = (1 + agreement.WANTED) / 2 if is_sample else agreement.WANTED
     best = Measured(candidate, plan, rows.share(candidate, plan), near.share(candidate, plan))
 
-    with suppress(UsageError, StopIteration):  # a finer plan is past a limit, or there are no more
-        while min(best.on_rows, best.nearby) < wanted:
+    limit = ""
+    while min(best.on_rows, best.nearby) < wanted:
+        try:
             candidate, plan = next(plans)
-            share = rows.share(candidate, plan)
-            if share < min(best.on_rows, agreement.WANTED):
-                continue
-            trial = Measured(candidate, plan, share, near.share(candidate, plan))
-            if min(trial.on_rows, trial.nearby) >= wanted:
-                return trial
-            if best.passes and trial.nearby <= best.nearby:
-                break  # what is left is ties, which no precision mends
-            best = max(best, trial, key=lambda measured: measured.merit)
+        except StopIteration:
+            break
+        except UsageError as error:
+            limit = f"with more precision, {error}"
+            break
+        share = rows.share(candidate, plan)
+        if share < min(best.on_rows, agreement.WANTED):
+            continue
+        trial = Measured(candidate, plan, share, near.share(candidate, plan))
+        if min(trial.on_rows, trial.nearby) >= wanted:
+            return trial
+        if best.passes and trial.nearby <= best.nearby:
+            break  # what is left is ties, which no precision mends
+        best = max(best, trial, key=lambda measured: measured.merit)
 
     if LEAST_NEAR <= best.on_rows < wanted and is_sample and len(rows.values) < SECOND_SAMPLE:
         # A miss or two in a small sample may be bad luck, or may hide more.
         more = reference.codes[agreement.sample(len(reference.codes), 0, SECOND_SAMPLE, SECOND_SAMPLE)]
         best = best._replace(on_rows=Probes(more, reference, source).share(best.candidate, best.plan))
     if not best.passes:
+        cause = limit or _cause(best, source)
         raise UsageError(
             f"at best the converted model agrees with the estimator on {best.on_rows:.1%} of X and "
-            f"{best.nearby:.1%} of points near it, short of {agreement.WANTED:.1%}: {_cause(best, source)}"
+            f"{best.nearby:.1%} of points near it, short of {agreement.WANTED:.1%}: {cause}"
         )
     return best
 
@@ -137,6 +143,8 @@ def _traced(candidates: Iterable[Candidate], classifies: bool) -> Iterator[tuple
 
 def _cause(best: Measured, source: Source) -> str:
     inputs = best.candidate.inputs
+    if inputs.taper:
+        return "X has values too close to its thresholds; round the columns to 4 digits, and fit it again"
     if source.levels or source.limits:
         return f"{inputs.levels:,} levels over this range are too coarse; raise `levels` or narrow `range`"
     if inputs.clipped:

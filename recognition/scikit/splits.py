@@ -65,7 +65,7 @@ class Splits:
         tests = Tests(np.zeros(count, int), np.zeros(count, int), np.zeros(count, bool))
         order = np.argsort(features, kind="stable")
         for group in np.split(order, np.flatnonzero(np.diff(features[order])) + 1) if count else ():
-            converted = self._on_feature(features[group[0]], thresholds[group], missing_above[group])
+            converted = self._on_feature(int(features[group[0]]), thresholds[group], missing_above[group])
             for array, part in zip(tests, converted, strict=True):
                 array[group] = part
         return tests
@@ -105,7 +105,7 @@ class Splits:
             return position, np.where(finite, levels, self.top), finite & (slope < 0)
         gap = np.searchsorted(self._gaps, position)
         if not self._front.keeps_missing[feature]:
-            missing_above = self._precision(self._imputed[feature]) > thresholds
+            missing_above = np.asarray(self._imputed[feature], self._precision) > thresholds
         copies = self._source.coding.length + gap + np.where(missing_above == (slope > 0), len(self._gaps), 0)
         return np.where(finite, copies, self._flags[gap]), np.where(finite, levels, 0), finite & (slope < 0)
 
@@ -115,7 +115,11 @@ class Splits:
         The level that holds a threshold could go either way. It goes as the likeliest number in it does,
         since in a discrete column a threshold often lies within rounding error of a value that occurs.
         """
-        position, slope, offset = self._positions[feature], self._slopes[feature], self._front.offsets[feature]
+        position, slope, offset = (
+            self._positions[feature],
+            self._slopes[feature],
+            self._front.offsets[feature],
+        )
         # A threshold may equal a feature's value, which the probed front gives only to rounding error.
         thresholds = thresholds + PROBING_ERROR * (abs(thresholds) + abs(offset))
         cuts = (thresholds - offset) / slope

@@ -63,7 +63,7 @@ def check(estimator, rows, targets):
     if is_classifier(fitted):
         agreed = np.array(given) == wanted.astype(str)
     else:
-        agreed = abs(np.array([answer["label"] for answer in given]) - wanted) < 0.01 * np.ptp(wanted)
+        agreed = abs(np.array([answer["target"] for answer in given]) - wanted) < 0.01 * np.ptp(wanted)
     assert agreed[::2].mean() >= 0.995 and agreed[1::2].mean() >= 0.98
     vector = model.card.encode(queries[1]).vector
     assert model.card.decode(answers(model.plan, [vector], suite="ot")[0]) == given[1]
@@ -145,7 +145,7 @@ def test_a_table_of_categories_is_read_as_its_frame_is(tmp_path):
     "estimator",
     [
         DecisionTreeClassifier(max_depth=6),
-        ensemble.RandomForestClassifier(3, max_depth=7, max_leaf_nodes=20),
+        ensemble.RandomForestClassifier(3, max_depth=8, max_leaf_nodes=20),
         ensemble.GradientBoostingClassifier(n_estimators=2),
     ],
     ids=lambda estimator: type(estimator).__name__,
@@ -172,7 +172,11 @@ def test_a_refusal_names_the_setting_or_the_way_out():
         (DecisionTreeClassifier().fit(chain, np.arange(300) % 2), chain, "lower max_depth"),
         (deep.fit(*DIABETES), DIABETES[0], "hidden_layer_sizes"),
         (PoissonRegressor().fit(*DIABETES), DIABETES[0], "log link"),
-        (type("Net", (type("Module", (), {"__module__": "torch.nn"}),), {})(), chain, "PyTorch.*deadpan.trace"),
+        (
+            type("Net", (type("Module", (), {"__module__": "torch.nn"}),), {})(),
+            chain,
+            "PyTorch.*deadpan.trace",
+        ),
     ):
         with pytest.raises(UsageError, match=message):
             deadpan.from_sklearn(fitted, rows)

@@ -42,7 +42,8 @@ def candidates(estimator: Any, source: Source) -> Iterator[Candidate]:
         )
     else:
         # The likelihood is affine in the client's values, one flag for each category, so probing finds it.
-        source = replace(source, front=source.front.then(estimator.predict_joint_log_proba))
+        likelihood: Any = estimator.predict_joint_log_proba
+        source = replace(source, front=source.front.then(likelihood))
         weights, offsets = np.eye(len(estimator.classes_)), np.zeros(len(estimator.classes_))
     return (_linear(weights, offsets, grid) for grid in source.grids(round_steps=True))
 
