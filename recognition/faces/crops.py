@@ -25,6 +25,8 @@ SIDE = 48
 STATISTICS = 42
 FARTHEST = 92
 """The greatest squared Mahalanobis distance from the mean. About 94% of FER2013 is within it."""
+FARTHEST_WITH_HEAD = 250
+"""The same for a picture in which a cascade sees some sign of a turned head."""
 SIZE_TOLERANCE = 1.5
 SHAPE_TOLERANCE = 1.1
 LEAST_CONTRAST = 3
@@ -61,6 +63,8 @@ class Crops(Public, frozen=True):
 
     def resembles(self, image: np.ndarray) -> bool:
         """Say whether a picture has the size, shape and texture of the training pictures."""
+        from .detector import hints_at_turned_head
+
         height, width = image.shape
         narrowest, broadest = self.shapes
         if width > SIZE_TOLERANCE * self.widest or image.std() < LEAST_CONTRAST:
@@ -68,7 +72,8 @@ class Crops(Public, frozen=True):
         if not narrowest / SHAPE_TOLERANCE <= width / height <= broadest * SHAPE_TOLERANCE:
             return False
         difference = _texture(image) - self.mean
-        return bool(difference @ np.array(self.precision) @ difference <= FARTHEST)
+        distance = float(difference @ np.array(self.precision) @ difference)
+        return distance <= FARTHEST or (distance <= FARTHEST_WITH_HEAD and hints_at_turned_head(image))
 
     def pupils(self, image: np.ndarray) -> np.ndarray:
         """Return the usual places of the two pupils, in a picture's pixels."""

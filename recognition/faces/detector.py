@@ -26,6 +26,15 @@ LENIENT_SEARCHES = (
 )
 """These take few hits for a face, which is safe only because a crop has few windows."""
 SMALL_CROP = Search(CROP, margin=10, smallest=38, fewest_hits=1, growth=1.1, cascade="frontalface_alt2")
+TURNED = [
+    Search(CROP, margin=12, smallest=32, fewest_hits=1, growth=1.1, cascade=cascade, tilt=tilt)
+    for cascade, tilt in [
+        ("profileface", 0),
+        ("frontalface_alt2", 25),
+        ("profileface", 20),
+        ("profileface", -20),
+    ]
+]
 FEWEST_TONES, MOST_DIM_TONES = 6, 110
 """A range of grey levels between these is stretched. A narrower one is blank, and a wider one is well lit."""
 MOST_REMEMBERED = 4096
@@ -102,6 +111,12 @@ def face_in_small_crop(image: np.ndarray) -> Found | None:
     """Return the face in a small picture that is known to look like a tight crop, from one brief search."""
     places = candidates(image, size_of(image), SMALL_CROP)
     return Found(places[0].box, glance_at_eyes(image, places[0].pupils)) if places else None
+
+
+def hints_at_turned_head(image: np.ndarray) -> bool:
+    """Say whether a crop or its mirror image has a single hit for a profile or a tilted face."""
+    views = image, np.ascontiguousarray(image[:, ::-1])
+    return any(candidates(view, size_of(view), search) for search in TURNED for view in views)
 
 
 def attempts(image: np.ndarray, *, quick: bool) -> Iterator[Attempt]:

@@ -1,0 +1,136 @@
+"""Draw the label on each frame of a webcam or a video, while the server sees no frame.
+
+Give it a camera's number, such as 0, or a video. With neither it makes up a film of a synthetic face. It asks
+the model in --model, or else the server in DEADPAN_ADDRESS, or else a model of synthetic faces, which does
+not know real ones. --show opens a window, which needs Tk, and --output saves the labelled frames as a video.
+"""
+
+import argparse
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+
+import cv2
+import numpy as np
+from PIL import Image
+
+import deadpan
+
+GREEN = (80, 220, 80)
+FRAMES_A_SECOND = 30
+
+
+def captured(source: str) -> Iterator[np.ndarray]:
+    """Yield the frames of a camera or a file, in OpenCV's BGR order."""
+    capture = cv2.VideoCapture(int(source) if source.isdigit() else source)
+    if not capture.isOpened():
+        raise deadpan.UsageError(f"cannot open the camera or video {source}")
+    try:
+        while True:
+            has_frame, frame = capture.read()
+            if not has_frame:
+                return
+            yield frame
+    finally:
+        capture.release()
+
+
+def synthetic_film() -> Iterator[np.ndarray]:
+    """Yield a drawn face that crosses the frame with three expressions, and then leaves."""
+    faces = deadpan.synthetic_faces(subjects=1, seed=1).inputs
+    for number in range(50):
+        frame = Image.new("RGB", (640, 360), "grey")
+        if number < 45:
+            frame.paste(Image.fromarray(faces[number // 15]), (100 + 5 * number, 100))
+        yield np.array(frame)
+
+
+def draw(frame: np.ndarray, result: deadpan.Result) -> str:
+    """Draw a result's box and label on its frame, and return the label."""
+    text = result.error or str(result.label)
+    left, top = 10, 40
+    if result.box:
+        left, top, right, bottom = result.box
+        cv2.rectangle(frame, (left, top), (right, bottom), GREEN, 2)
+    cv2.putText(frame, text, (left, max(top - 10, 25)), cv2.FONT_HERSHEY_SIMPLEX, 0.9, GREEN, 2)
+    return text
+
+
+def open_window() -> Callable[[np.ndarray], None]:
+    """Return a function that shows a frame. It uses Tk, because the headless OpenCV has no windows."""
+    import tkinter
+
+    from PIL import ImageTk
+
+    root = tkinter.Tk(className="deadpan")
+    root.protocol("WM_DELETE_WINDOW", root.destroy)
+    panel = tkinter.Label(root)
+    panel.pack()
+
+    def show(frame: np.ndarray) -> None:
+        picture = ImageTk.PhotoImage(Image.fromarray(frame[..., ::-1]))
+        try:
+            panel.configure(image=picture)
+            root.update()
+        except tkinter.TclError:
+            raise SystemExit from None  # the window was closed
+
+    return show
+
+
+def choose_client(model: str | None) -> deadpan.Client:
+    """Return a client of the given model, of the server, or of a model of synthetic faces."""
+    if model:
+        return deadpan.local(deadpan.Model.load(model))
+    if os.environ.get("DEADPAN_ADDRESS"):
+        return deadpan.connect()
+    return deadpan.local(deadpan.train(deadpan.synthetic_faces(subjects=12)))
+
+
+def main() -> None:
+    """Label the frames, and print each change of label."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", nargs="?", help="a camera's number or a video")
+    parser.add_argument("--model", help="a model to run on this machine")
+    parser.add_argument("--window", type=int, default=8, help="the frames that each label is smoothed over")
+    parser.add_argument("--show", action="store_true", help="show the frames in a window")
+    parser.add_argument("--output", help="a new .mp4 file for the labelled frames")
+    options = parser.parse_args()
+    if options.output and os.path.exists(options.output):
+        parser.error(f"{options.output} exists already")
+
+    # The client reads a frame ahead, so each frame waits here for its result.
+    waiting: deque[np.ndarray] = deque()
+
+    def frames() -> Iterator[np.ndarray]:
+        for frame in captured(options.source) if options.source else synthetic_film():
+            waiting.append(frame)
+            yield frame
+
+    show = open_window() if options.show else None
+    writer, shown = None, ""
+    with choose_client(options.model) as client, ExitStack() as stack:
+        for number, result in enumerate(client.track(frames(), window=options.window, channels="bgr")):
+            frame = waiting.popleft()
+            if (text := draw(frame, result)) != shown:
+                print(f"frame {number}: {text}")
+                shown = text
+            if show:
+                show(frame)
+            if options.output and writer is None:
+                codec, size = cv2.VideoWriter.fourcc(*"mp4v"), frame.shape[1::-1]
+                writer = cv2.VideoWriter(options.output, codec, FRAMES_A_SECOND, size)
+                stack.callback(writer.release)
+                if not writer.isOpened():
+                    raise deadpan.UsageError(f"cannot write {options.output}")
+            if writer:
+                writer.write(frame)
+
+
+if __name__ == "__main__":
+    try:
+        with suppress(KeyboardInterrupt):
+            main()
+    except deadpan.DeadpanError as error:
+        raise SystemExit(f"error: {error}") from None
