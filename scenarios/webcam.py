@@ -10,6 +10,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -97,7 +98,7 @@ def main() -> None:
     parser.add_argument("--show", action="store_true", help="show the frames in a window")
     parser.add_argument("--output", help="a new .mp4 file for the labelled frames")
     options = parser.parse_args()
-    if options.output and os.path.exists(options.output):
+    if options.output and Path(options.output).exists():
         parser.error(f"{options.output} exists already")
 
     # The client reads a frame ahead, so each frame waits here for its result.

@@ -1,11 +1,15 @@
 """Following one face from frame to frame, for much less than a whole search of each."""
 
+from itertools import islice
+
 import numpy as np
 
 from .detector import UPRIGHT, Found, attempts, largest_face
 
 REFRESH = 25
 """The whole frame is searched at least this often, in case a larger face has come into view."""
+SLOW_SEARCH_EVERY = 4
+"""While no face is in view, one frame in this many is also searched for a tilted, distant or dim one."""
 
 
 class Tracker:
@@ -39,11 +43,14 @@ class Tracker:
         return face._replace(among=self._last.among) if face else None
 
     def _watch(self, image: np.ndarray) -> Found | None:
-        """While no one is in view, try the usual searches on every frame, and the rarer ones in turn."""
-        every = list(attempts(image, quick=self._quick))
-        upright = [attempt.search for attempt in every].index(UPRIGHT)
-        usual, rare = every[: upright + 1], every[upright + 1 :]
-        for attempt in *usual, rare[self._empty % len(rare)]:
+        """While no one is in view, look for an upright face, and now and then try one of the slower searches."""
+        searches = attempts(image, quick=False)
+        chosen = list(islice(searches, 2))  # for a crop, and for an upright face
+        turn, wait = divmod(self._empty, SLOW_SEARCH_EVERY)
+        if wait == 0:
+            slower = list(searches)
+            chosen.append(slower[turn % len(slower)])
+        for attempt in chosen:
             if face := attempt.largest_face():
                 return face
         return None
