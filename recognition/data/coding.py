@@ -138,8 +138,8 @@ def numbers(cells: np.ndarray, title: str) -> np.ndarray:
 
 
 def _plain_spelling(name: str) -> str:
-    """Undo what saving a table does to a category: spaces around it, 3.0 for 3, and TRUE for True."""
+    """Undo what saving a table does to a category: spaces around it, 3.0 for 3, and TRUE or 1 for True."""
     name = name.strip()
     if name.lower() in ("true", "false"):
-        return name.capitalize()
+        return "1" if name.lower() == "true" else "0"
     return name.removesuffix(".0") if is_number(name) else name

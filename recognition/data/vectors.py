@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 from numpy.typing import ArrayLike
 
 from ...errors import UsageError
@@ -16,11 +16,13 @@ from ...storage import PathLike, reading
 from ...text import some
 from .coding import MAX_COLUMNS, Coding, Column, Columns
 from .dataset import column_names, dense
-from .queries import Encoded, Levels, Name, Query, Real, Step, narrow
+from .queries import Encoded, Name, Query, Real, Step, narrow
 from .ranges import public_range, round_step
 from .tables import MISSING, SPREADSHEETS, SUFFIXES, Table, match_columns, read_table
 
 BLOCK_VALUES = 1 << 22
+FINEST_LEVELS = 1 << 19
+"""The levels for trees. The difference of two such numbers just fits 20 bits."""
 
 
 class Vectors(Public, frozen=True, dict=True, tag="vectors"):
@@ -35,7 +37,7 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
 
     low: Annotated[tuple[Real, ...], Columns]
     step: Annotated[tuple[Step, ...], Columns]
-    levels: Levels
+    levels: Annotated[int, Meta(ge=2, le=FINEST_LEVELS)]
     columns: Annotated[tuple[Name, ...], Columns] = ()
     clipped: Annotated[tuple[Column, ...], Columns] | UnsetType = UNSET
     coding: Coding | UnsetType = UNSET

@@ -80,7 +80,7 @@ class Front:
         reach = 2 * np.where(span > 0, span, 1)
         slopes = moves(numeric, base[numeric] + reach) / reach[:, None]
         missing = moves([gap.column for gap in coding.gaps], np.array(np.nan))
-        self.keeps_missing = np.isnan(missing).any(axis=0)
+        self.keeps_missing = np.asarray(np.isnan(missing).any(axis=0))
         parts = [slopes, np.nan_to_num(missing)]
         for entry in coding.categories:
             # One flag is always set, so a constant can go to the offsets. A one-hot feature reads one.

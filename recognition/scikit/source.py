@@ -13,7 +13,7 @@ from ...protocol.plan.operations.maps import MAX_LEVELS
 from ..data.coding import Coding
 from ..data.queries import narrow
 from ..data.ranges import middle_and_spread
-from ..data.vectors import Vectors
+from ..data.vectors import FINEST_LEVELS, Vectors
 from ..training import integers
 from .front import Front
 
@@ -166,10 +166,12 @@ class Source:
         middles, spreads = np.array([middle_and_spread(column) for column in numbers.T]).reshape(-1, 2).T
         # The levels reach e times as far as the second farthest row, so that no one record shows.
         farthest = np.sort(abs(numbers - middles) / spreads, axis=0)[-2:][0]
-        taper = MAX_LEVELS / 2 / np.ceil(np.arcsinh(farthest) + 1).clip(*REACHES)
+        taper = FINEST_LEVELS / 2 / np.ceil(np.arcsinh(farthest) + 1).clip(*REACHES)
         step = spreads / taper
-        low = middles - step * (MAX_LEVELS // 2)
-        inputs = Vectors(tuple(low.tolist()), tuple(step.tolist()), MAX_LEVELS, taper=tuple(taper.tolist()))
+        low = middles - step * (FINEST_LEVELS // 2)
+        inputs = Vectors(
+            tuple(low.tolist()), tuple(step.tolist()), FINEST_LEVELS, taper=tuple(taper.tolist())
+        )
         inputs = self._completed(inputs)
         return Grid(inputs, 1, self.front, inputs.rounded(self.samples))
 

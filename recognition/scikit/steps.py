@@ -17,7 +17,11 @@ def flattened(estimator: Any) -> list[Any]:
         return flattened(estimator.best_estimator_)
     if isinstance(estimator, Pipeline):
         return [inner for _, step in estimator.steps for inner in flattened(step)]
-    return [] if estimator is None or estimator == "passthrough" else [estimator]
+    return (
+        []
+        if estimator is None or (isinstance(estimator, str) and estimator == "passthrough")
+        else [estimator]
+    )
 
 
 def transformed(steps: Sequence[Any], rows: Any) -> Any:

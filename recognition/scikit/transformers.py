@@ -37,10 +37,12 @@ class FaceFeatures(TransformerMixin, BaseEstimator):
         self.grid, self.block, self.order, self.bins = grid, block, order, bins
 
     def fit(self, X: Iterable[Any], y: object = None) -> Self:
+        """Check the settings. Nothing is learned from the pictures."""
         self.settings()
         return self
 
     def transform(self, X: Iterable[Any]) -> np.ndarray:
+        """Return a row of features for each picture."""
         settings = self.settings()
         return np.array([settings.features.describe([settings.face(picture)[0]]) for picture in X])
 
@@ -63,7 +65,7 @@ class FLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_components, self.shrinkage = n_components, shrinkage
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Rows of one group are held out together while the shrinkage is chosen."""
+        """Find the directions. Rows of one group are held out together while the shrinkage is chosen."""
         rows, labels = map(np.asarray, validate_data(self, X, y, ensure_min_samples=2))  # pyright: ignore[reportArgumentType]
         check_classification_targets(labels)
         options = Options.parse({"components": self.n_components, "shrinkage": self.shrinkage})
@@ -74,6 +76,7 @@ class FLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
+        """Project the rows onto Fisher's directions."""
         check_is_fitted(self)
         rows = np.asarray(validate_data(self, X, reset=False))  # pyright: ignore[reportArgumentType]
         return project(rows, self.components_, self.mean_)
