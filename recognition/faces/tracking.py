@@ -43,7 +43,7 @@ class Tracker:
         return face._replace(among=self._last.among) if face else None
 
     def _watch(self, image: np.ndarray) -> Found | None:
-        """While no one is in view, look for an upright face, and now and then try one of the slower searches."""
+        """While no one is in view, look for an upright face, and now and then try a slower search."""
         searches = attempts(image, quick=False)
         chosen = list(islice(searches, 2))  # for a crop, and for an upright face
         turn, wait = divmod(self._empty, SLOW_SEARCH_EVERY)
