@@ -5,4 +5,11 @@ __init__.pyi lists the public API. Each name is imported on first use, to keep s
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
+
+# `strategies` needs the `testing` extra, and `import *` and `help` must work without it.
+__all__ = [name for name in _names if name != "strategies"]  # pyright: ignore[reportUnsupportedDunderAll]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -43,4 +43,5 @@ def progress(items: Iterable[T], description: str, total: int, *, show: bool = T
 
     console = Console(stderr=True)
     hidden = not (show and console.is_terminal)
-    yield from track(items, description, total, console=console, transient=True, disable=hidden)
+    # Before rich 14.3, a disabled bar still printed an empty line.
+    yield from items if hidden else track(items, description, total, console=console, transient=True)

@@ -20,6 +20,7 @@ from .modular import gmp, mpz
 from .randomness_pool import RandomnessPool
 
 PaillierBytes = NewType("PaillierBytes", bytes)
+"""The type of a message's field that holds Paillier ciphertexts, by which the audit recognises them."""
 
 SMALL_ORDERS = math.lcm(*range(1, 1025))
 """A multiple of every order up to 1,024."""
