@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import UsageError
-from ..parties.service.address import PORT
+from ..parties.service.access.address import PORT
 from ..parties.service.limits import Limits
 from .help import GroupedCommand
 from .output import say, warn
@@ -154,7 +154,7 @@ async def _until_stopped(path: str, options: dict[str, Any]) -> None:
 def _announce(service: "Service", *, advertised: bool) -> None:
     import ipaddress
 
-    from ..parties.service.address import endpoint
+    from ..parties.service.access.address import endpoint
 
     say(service.address)
     warn(f"listening on {endpoint(service.host, service.port)}; the address above lets its holder in")

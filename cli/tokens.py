@@ -23,8 +23,8 @@ def add(folder: str, name: str, queries_per_minute: int | None) -> None:
 
     If DEADPAN_ADDRESS holds the server's address, the whole address for the token's holder is printed.
     """
-    from ..parties.service.address import Address
-    from ..parties.service.tokens import Tokens
+    from ..parties.service.access.address import Address
+    from ..parties.service.access.tokens import Tokens
 
     server = Address.parse(text) if (text := os.environ.get("DEADPAN_ADDRESS")) else None
     token = Tokens(folder).add(name, queries_per_minute)
@@ -40,7 +40,7 @@ def add(folder: str, name: str, queries_per_minute: int | None) -> None:
 @click.argument("name")
 def revoke(folder: str, name: str) -> None:
     """Refuse a token from its next query on."""
-    from ..parties.service.tokens import Tokens
+    from ..parties.service.access.tokens import Tokens
 
     Tokens(folder).revoke(name)
     say(f"revoked {name}")
@@ -50,7 +50,7 @@ def revoke(folder: str, name: str) -> None:
 @click.argument("folder")
 def list_tokens(folder: str) -> None:
     """Print each token's name and allowance."""
-    from ..parties.service.tokens import Tokens
+    from ..parties.service.access.tokens import Tokens
 
     for grant in Tokens(folder).grants():
         rate = grant.queries_per_minute

@@ -14,8 +14,8 @@ from ...transport.link import Link
 from ...transport.tcp import TIMEOUT, TcpLink, Unreachable
 from ..client import Client
 from ..events import Sink
-from . import admission
-from .address import Address, endpoint
+from .access import admission
+from .access.address import Address, endpoint
 
 VARIABLE = "DEADPAN_ADDRESS"
 HANDSHAKE_SECONDS = 15.0
@@ -55,7 +55,7 @@ def connect(
 
 
 class _Dialler:
-    """Makes admitted links to one server, and tells the failures that may pass from those that will not."""
+    """Makes admitted links to one server, and tells temporary failures from lasting ones."""
 
     def __init__(
         self, target: Address, context: ssl.SSLContext, cert: PathLike | None, timeout: float

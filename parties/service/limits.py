@@ -10,7 +10,9 @@ class Limits:
     """The limits of `deadpan.serve`. They hold across all of its workers."""
 
     connections: int = 512
+    """The open connections of all clients together."""
     connections_per_client: int = 256
+    """The open connections of one client: a named token, or else a certificate, or else an IP address."""
     queries_per_minute: int = 3000
     """The inputs that each client may ask about. A minute's worth may come at once."""
     handshake_seconds: float = 10

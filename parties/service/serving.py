@@ -4,13 +4,11 @@ import asyncio
 import ipaddress
 import logging
 import os
-import socket
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 
-import psutil
 from rich.filesize import decimal
 
 from ...errors import DeadpanError, UsageError
@@ -18,19 +16,17 @@ from ...protocol.plan.plan import Plan
 from ...protocol.suite import Suite, find_suite
 from ...recognition.model import Model
 from ...storage import PathLike, read_bytes
-from ...transport.tls import explain
 from ..server import DEFAULT_SUITES, Server
-from .address import Address, endpoint, parse_endpoint
-from .identity import MAX_PEM_BYTES, Identity
-from .ledger import Ledger
+from .access.address import Address, parse_endpoint
+from .access.identity import MAX_PEM_BYTES, Identity
+from .access.origin import Network
+from .access.tokens import Tokens, digest
+from .accounting.ledger import Ledger
+from .accounting.needs import largest_connection
 from .limits import Limits
-from .origin import Network
-from .pool import InProcess, Pool
-from .tokens import Tokens, digest
-from .worker import Recorder, Settings
-
-LOOPBACK = "127.0.0.1"
-BACKLOG = 1024
+from .listening import LOOPBACK, accept_forever, listen, own_address
+from .workers.pool import InProcess, Pool
+from .workers.settings import Recorder, Settings
 
 log = logging.getLogger("deadpan.service")
 
@@ -71,6 +67,9 @@ class Service:
             except UsageError:
                 self._ledger.metrics.swaps.labels("failed").inc()
                 raise
+            self._ledger.new_connection_bytes = await asyncio.to_thread(
+                largest_connection, self._suites, server.plan.spec
+            )
             await self._pool.swap(server)
             self._ledger.metrics.swaps.labels("done").inc()
 
@@ -105,9 +104,17 @@ async def serve(
     """Serve a model, or the one in a file, until the block ends, then let the queries under way finish.
 
     It offers only `ot` unless `suites` names others, under which a client that cheats can copy the model.
-    `workers` is a number of processes; with none, this one does the work. `tokens` is a folder that keeps
-    named tokens. `recorder` is called for each admitted connection, and gives a context manager that gives
-    a sink. docs/serving.md has the rest.
+    `workers` is a number of processes; with none, this one does the work.
+
+    It listens on `host` and `port`, where 0 picks a free one. `advertise` is the HOST[:PORT] to put in the
+    address, if clients reach it elsewhere, and `proxies` are the IP addresses whose PROXY header it trusts.
+
+    `identity` is a file that keeps its token and certificate from one run to the next, and `tokens` is a
+    folder that keeps named tokens. `cert` and `key` are your own certificate and its private key. With
+    `client_ca`, a client also needs a certificate from that authority.
+
+    `metrics` is the [HOST:]PORT for /metrics and /health. `recorder` is called for each admitted
+    connection, and returns a context manager that gives the sink for its events.
     """
     if key and not cert:
         raise UsageError(f"the private key {key} needs its certificate")
@@ -127,16 +134,19 @@ async def serve(
         named.create()
         ledger = Ledger(limits or Limits(), digest(own.token), named)
         server = _server(model, offered, ledger.memory.size)
+        ledger.new_connection_bytes = largest_connection(offered, server.plan.spec)
         settings = Settings(own, ledger.limits, ledger.memory.size, authority, _networks(proxies), recorder)
         pool = Pool(settings, server, ledger, workers) if workers else InProcess(settings, server, ledger)
         del model, server  # so that a swap frees them
 
-        listener = stack.enter_context(_listen(host, port))
+        listener = stack.enter_context(listen(host, port))
         bound, port = listener.getsockname()[:2]
         if advertise:
             public = parse_endpoint(advertise, port)
+        elif ipaddress.ip_address(bound).is_unspecified:
+            public = own_address(), port
         else:
-            public = _own_address() if ipaddress.ip_address(bound).is_unspecified else host, port
+            public = host, port
         http_url = None
         if metrics is not None:
             place = parse_endpoint(f"{LOOPBACK}:{metrics}" if str(metrics).isdigit() else str(metrics), 0)
@@ -149,7 +159,7 @@ async def serve(
                 "a client that cheats can copy the model under %s; offer that only to clients you trust",
                 ", ".join(unsafe),
             )
-        accepting = asyncio.create_task(_accept(listener, pool))
+        accepting = asyncio.create_task(accept_forever(listener, pool))
         try:
             address = Address(*public, own.token, own.fingerprint)
             yield Service(address, (bound, port), http_url, offered, pool, ledger, named)
@@ -174,46 +184,6 @@ def _server(model: Model | Plan | PathLike, suites: list[Suite], memory_bytes: i
             return server
         reasons.append(f"a query needs {decimal(need)}, and the memory budget is {decimal(memory_bytes)}")
     raise UsageError(f"cannot serve this model: {reasons[0]}")
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    if not 0 <= port < 1 << 16:
-        raise UsageError(f"{port} is not a port: use 0 to 65535")
-    try:
-        # IPv4 first, so that `localhost` means the same on every machine.
-        family, *_, place = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM), key=lambda a: a[0])
-        listener = socket.create_server(place, family=family, backlog=BACKLOG, dualstack_ipv6=host == "::")
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot listen on {endpoint(host, port)}: {explain(error)}") from None
-    listener.setblocking(False)
-    return listener
-
-
-async def _accept(listener: socket.socket, pool: Pool | InProcess) -> None:
-    while True:
-        try:
-            sock, _ = await asyncio.get_running_loop().sock_accept(listener)
-        except ConnectionError:
-            continue
-        except OSError as error:
-            log.warning("cannot accept a connection: %s", error.strerror)
-            await asyncio.sleep(1)
-        else:
-            await pool.take(sock)
-            # With a backlog, neither await above lets anything else run.
-            await asyncio.sleep(0)
-
-
-def _own_address() -> str:
-    """Return the first IPv4 address that another machine might reach."""
-    up = [name for name, state in psutil.net_if_stats().items() if state.isup]
-    for name, entries in psutil.net_if_addrs().items():
-        for entry in entries:
-            if name in up and entry.family == socket.AF_INET:
-                address = ipaddress.ip_address(entry.address)
-                if not (address.is_loopback or address.is_link_local):
-                    return entry.address
-    return LOOPBACK
 
 
 def _networks(proxies: Iterable[str]) -> list[Network]:

@@ -36,9 +36,9 @@ with atheris.instrument_imports(include=["deadpan"]) if __name__ == "__main__" e
         synthetic_faces,
         train,
     )
-    from deadpan.parties.service import admission
-    from deadpan.parties.service.address import Address
-    from deadpan.parties.service.identity import Identity
+    from deadpan.parties.service.access import admission
+    from deadpan.parties.service.access.address import Address
+    from deadpan.parties.service.access.identity import Identity
     from deadpan.protocol.conversation import Welcome
     from deadpan.protocol.core.messages import Message, Refusal, decode, encode
     from deadpan.protocol.crypto.entropy import Seeded

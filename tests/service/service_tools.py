@@ -12,8 +12,8 @@ import numpy as np
 import psutil
 
 from deadpan import connect
-from deadpan.parties.service import admission
-from deadpan.parties.service.address import Address
+from deadpan.parties.service.access import admission
+from deadpan.parties.service.access.address import Address
 from deadpan.protocol import Euclidean, Plan, Vote
 from deadpan.transport import tls
 from deadpan.transport.tcp import TcpLink
@@ -100,7 +100,7 @@ def is_alive(process):
 def workers_of(pid):
     def is_worker(child):
         with suppress(psutil.NoSuchProcess):
-            return "deadpan.parties.service.child" in child.cmdline()
+            return "deadpan.parties.service.workers.child" in child.cmdline()
 
     return [child for child in psutil.Process(pid).children() if is_worker(child)]
 

@@ -18,7 +18,7 @@ from service_tools import DEADPAN, fetch, free_port, is_listening, running, serv
 import deadpan
 from deadpan.executors import executor
 from deadpan.parties.events import Started
-from deadpan.parties.service.address import Address
+from deadpan.parties.service.access.address import Address
 
 pytestmark = pytest.mark.system
 

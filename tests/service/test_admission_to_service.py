@@ -9,9 +9,10 @@ import pytest
 from service_tools import PLAN, answers_rightly, changed, free_port, is_served, raw_link, until
 
 from deadpan import Limits, LinkError, PeerError, UsageError, connect, serve
-from deadpan.parties.service import admission, worker
-from deadpan.parties.service.address import Address
-from deadpan.parties.service.identity import Identity
+from deadpan.parties.service.access import admission
+from deadpan.parties.service.access.address import Address
+from deadpan.parties.service.access.identity import Identity
+from deadpan.parties.service.workers import worker
 from deadpan.protocol.conversation import VERSION, Hello, Welcome
 from deadpan.protocol.core.messages import decode, encode
 from deadpan.transport import tls
@@ -146,7 +147,7 @@ async def test_a_weak_or_outsized_choice_is_refused(service, hello, reason):
 
 
 async def test_silent_strangers_cannot_lock_a_client_out(service, monkeypatch):
-    monkeypatch.setattr(worker, "MAX_STRANGERS", 4)
+    monkeypatch.setattr(worker, "MAX_HANDSHAKES", 4)
     async with AsyncExitStack() as stack:
         crowd = [await asyncio.open_connection("127.0.0.1", service.port) for _ in range(10)]
         for _, writer in crowd:

@@ -19,8 +19,8 @@ import deadpan
 from deadpan import Limits, NoFaceError, PeerError, Sent, UsageError, connect, local, serve
 from deadpan.cli import main
 from deadpan.parties.events import Started
-from deadpan.parties.service import ledger
-from deadpan.parties.service.worker import ServedConnection
+from deadpan.parties.service.accounting import ledger
+from deadpan.parties.service.workers.connection import ServedConnection
 from deadpan.protocol import Machine, Party, conversation
 from deadpan.protocol.core.messages import encode
 from deadpan.recognition.card import Card
@@ -88,7 +88,7 @@ async def test_each_input_counts_against_the_rate():
 
 
 async def test_a_batch_over_the_rate_is_paced_and_not_refused(four_at_once, monkeypatch):
-    monkeypatch.setattr("deadpan.parties.service.rate.MINUTE", 10**9 // 2)
+    monkeypatch.setattr("deadpan.parties.service.accounting.rate.MINUTE", 10**9 // 2)
     monkeypatch.setattr(ledger, "LONGEST_HOLD", 0)
     async with (
         serve(PLAN, limits=Limits(queries_per_minute=3)) as service,

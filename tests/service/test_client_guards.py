@@ -18,7 +18,7 @@ from deadpan import (
     local,
     serve,
 )
-from deadpan.parties.service.address import Address
+from deadpan.parties.service.access.address import Address
 from deadpan.protocol.conversation import VERSION, Welcome
 from deadpan.protocol.core.messages import encode
 

@@ -12,9 +12,9 @@ from service_tools import GALLERY, PLAN, answers_rightly, fetch, is_served, serv
 import deadpan
 from deadpan import AccessDenied, Limits, ModelChanged, PeerError, Suite, UsageError, connect, serve
 from deadpan.cli import main
-from deadpan.parties.service import process
-from deadpan.parties.service.address import Address
-from deadpan.parties.service.memory import MemoryBudget
+from deadpan.parties.service.access.address import Address
+from deadpan.parties.service.accounting.memory import MemoryBudget
+from deadpan.parties.service.workers import process
 from deadpan.protocol import Affine, Plan, Values
 
 

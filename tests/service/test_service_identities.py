@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from service_tools import PLAN, changed, is_served
 
 from deadpan import AccessDenied, Limits, PeerError, UsageError, serve
-from deadpan.parties.service.address import Address
-from deadpan.parties.service.identity import Identity
+from deadpan.parties.service.access.address import Address
+from deadpan.parties.service.access.identity import Identity
 
 PEM = serialization.Encoding.PEM
 

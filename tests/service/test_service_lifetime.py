@@ -22,8 +22,8 @@ from service_tools import (
 
 from deadpan import Limits, LinkError, PeerError, Received, Transcript, connect, serve
 from deadpan.cli import main
-from deadpan.parties.service import process
-from deadpan.parties.service.address import Address
+from deadpan.parties.service.access.address import Address
+from deadpan.parties.service.workers import process
 from deadpan.transport import tcp
 
 

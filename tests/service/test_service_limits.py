@@ -7,24 +7,27 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from service_tools import PLAN, answers_rightly, changed, is_served, raw_link, shows, until
+from service_tools import GALLERY, PLAN, answers_rightly, changed, is_served, raw_link, shows, until
 
 from deadpan import Limits, LinkError, PeerError, UsageError, connect, cores, serve
 from deadpan.parties.events import Started
-from deadpan.parties.service import ledger, origin
-from deadpan.parties.service.ledger import Ledger
-from deadpan.parties.service.rate import Rate
-from deadpan.parties.service.reports import Asked, Entered, Left
-from deadpan.parties.service.sharing import Processor, SharedHost
-from deadpan.parties.service.tokens import Tokens
+from deadpan.parties.service.access import origin
+from deadpan.parties.service.access.tokens import Tokens
+from deadpan.parties.service.accounting import ledger
+from deadpan.parties.service.accounting.ledger import Ledger
+from deadpan.parties.service.accounting.needs import Needs
+from deadpan.parties.service.accounting.rate import RateLimiter
+from deadpan.parties.service.accounting.reports import Asked, Entered, Left
+from deadpan.parties.service.workers.scheduler import Scheduler, SharedHost
 from deadpan.protocol.paillier.key_exchange import PaillierKeys, PaillierPublicKey
-from deadpan.protocol.suite import SUITES
+from deadpan.protocol.plan.work import Estimate
+from deadpan.protocol.suite import SUITES, Suite
 
 
 @given(st.integers(1, 20), st.lists(st.sampled_from([0, 0, 0, 0.5, 3, 100]), max_size=120))
 def test_no_span_of_time_holds_more_queries_than_the_rate_allows(per_minute, pauses):
     now, starts = 0.0, []
-    rate = Rate(per_minute, lambda: round(now * 1e9))
+    rate = RateLimiter(per_minute, lambda: round(now * 1e9))
     for pause in pauses:
         now += pause
         rate.reserve("other", 5)
@@ -38,13 +41,13 @@ def test_no_span_of_time_holds_more_queries_than_the_rate_allows(per_minute, pau
 
 @pytest.mark.parametrize("per_minute", [1, 7, 13, 3000])
 def test_a_minutes_worth_comes_at_once_and_no_more(per_minute):
-    rate = Rate(per_minute, lambda: 12345)
+    rate = RateLimiter(per_minute, lambda: 12345)
     assert [rate.reserve("client", 0) > 0 for _ in range(per_minute + 1)] == [False] * per_minute + [True]
 
 
 def test_the_default_never_refuses_one_user_who_waits_as_told():
     now = 0.0
-    rate = Rate(Limits().queries_per_minute, lambda: round(now * 1e9))
+    rate = RateLimiter(Limits().queries_per_minute, lambda: round(now * 1e9))
     for _ in range(20_000):
         wait = rate.reserve("client", ledger.LONGEST_HOLD)
         assert wait < 0.1
@@ -70,6 +73,36 @@ async def test_a_small_memory_budget_allows_few_connections():
     account = new_ledger(memory_bytes=2 * ledger.CONNECTION_BYTES)
     refusals = [(await account.record("worker", Entered(n, "a", "own"))).refusal for n in range(3)]
     assert refusals == ["", "", "its memory budget allows only 2 connections"]
+
+
+async def test_a_connection_counts_as_the_largest_kind_until_its_first_query():
+    account = new_ledger(memory_bytes=100)
+    account.new_connection_bytes = 60
+    assert not (await account.record("worker", Entered(0, "a", "own"))).refusal
+    assert (await account.record("worker", Entered(1, "a", "own"))).refusal
+    await account.record("worker", Asked(0, connection_bytes=40))
+    assert not (await account.record("worker", Entered(1, "a", "own"))).refusal
+
+
+async def test_a_server_that_offers_paillier_admits_fewer_until_they_turn_out_to_use_ot():
+    paillier, ot = (Needs.of(SUITES[name], PLAN.spec).connection for name in ("paillier", "ot"))
+    limits = Limits(memory_bytes=paillier + ot)
+    async with (
+        serve(PLAN, suites=["ot", "paillier"], limits=limits) as service,
+        connect(service.address, suite="ot") as first,
+    ):
+        with pytest.raises(PeerError, match="memory budget allows only 1"):
+            await is_served(service.address)
+        await first.ask(GALLERY[0])
+        await is_served(service.address)
+
+
+def test_a_batch_counts_once_what_its_inputs_share(monkeypatch):
+    monkeypatch.setattr(Suite, "estimate", lambda *a, **k: Estimate(memory=100, shared_memory=90))
+    needs = Needs.of(SUITES["lattice"], PLAN.spec)
+    assert needs.connection == ledger.CONNECTION_BYTES + 90
+    assert [needs.query(count) for count in (1, 5)] == [100, 140]
+    assert [needs.inputs_within(size) for size in (50, 139, 140)] == [1, 4, 5]
 
 
 async def test_the_workers_with_a_query_share_the_cores(monkeypatch):
@@ -100,7 +133,7 @@ async def test_the_rate_holds_across_one_query_connections():
 
 
 async def test_a_query_just_over_the_rate_waits_its_turn(monkeypatch):
-    monkeypatch.setattr(Rate, "reserve", lambda *_: 0.3)
+    monkeypatch.setattr(RateLimiter, "reserve", lambda *_: 0.3)
     async with serve(PLAN) as service, connect(service.address, suite="ot") as client:
         await answers_rightly(client)
         assert (await client.ask([0, 0])).seconds >= 0.3
@@ -152,14 +185,14 @@ async def test_behind_a_proxy_each_announced_source_is_its_own_client():
 
 
 async def test_long_steps_hold_up_neither_other_clients_nor_their_own():
-    processor, release = Processor(16), threading.Event()
-    stuck = asyncio.gather(*(SharedHost(processor, "a").compute(release.wait) for _ in range(8)))
+    scheduler, release = Scheduler(16), threading.Event()
+    stuck = asyncio.gather(*(SharedHost(scheduler, "a").compute(release.wait) for _ in range(8)))
     try:
         await asyncio.sleep(0)
         for client in "ab":
             for brief in (False, True):
                 assert (
-                    await asyncio.wait_for(SharedHost(processor, client).compute(lambda: 7, brief=brief), 20)
+                    await asyncio.wait_for(SharedHost(scheduler, client).compute(lambda: 7, brief=brief), 20)
                     == 7
                 )
     finally:
@@ -168,10 +201,10 @@ async def test_long_steps_hold_up_neither_other_clients_nor_their_own():
 
 
 async def test_a_client_with_many_connections_gets_one_share():
-    processor, order = Processor(1), []
+    scheduler, order = Scheduler(1), []
     clients = ["greedy"] * 20 + ["modest"]
     await asyncio.gather(
-        *(SharedHost(processor, c).compute(lambda c=c: order.append(c), brief=True) for c in clients)
+        *(SharedHost(scheduler, c).compute(lambda c=c: order.append(c), brief=True) for c in clients)
     )
     assert order.index("modest") <= 2
 

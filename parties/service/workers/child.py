@@ -14,13 +14,14 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
-from ... import cores
-from ...errors import LinkError
-from ...transport.tcp import TcpLink
-from ..server import Server
-from . import memory
-from .reports import MAX_REPORT_BYTES, Heartbeat, Report, Verdict
-from .worker import Settings, Worker
+from .... import cores
+from ....errors import LinkError
+from ....transport.tcp import TcpLink
+from ...server import Server
+from ..accounting import memory
+from ..accounting.reports import MAX_REPORT_BYTES, Heartbeat, Report, Verdict
+from .settings import Settings
+from .worker import Worker
 
 HEARTBEAT_SECONDS = 1.0
 
@@ -31,18 +32,22 @@ class Child:
     """A worker whose ledger is in the supervisor. Reports are numbered, as verdicts come in any order."""
 
     def __init__(self, settings: Settings, generation: int, server: Server, link: TcpLink) -> None:
-        self._worker, self._generation, self._link = Worker(settings, server, self._report), generation, link
-        self._numbers, self._pending = count(), dict[int, asyncio.Future[Verdict]]()
-        self._stopping, self._changed = asyncio.Event(), asyncio.Event()
+        self._worker = Worker(settings, server, self._report)
+        self._generation, self._link = generation, link
+        self._numbers = count()
+        self._pending: dict[int, asyncio.Future[Verdict]] = {}
+        self._stopping = asyncio.Event()
+        self._changed = asyncio.Event()
+        """Set when the next heartbeat has news, and should not wait its second."""
 
     async def run(self, pipe: Connection) -> None:
         """Work until told to stop. It leaves by `os._exit`, as a plain exit would wait for long steps."""
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, self._stop)
-        threading.Thread(target=self._take_orders, args=(pipe, loop), daemon=True).start()
+        threading.Thread(target=self._read_pipe, args=(pipe, loop), daemon=True).start()
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._hear_verdicts())
-            tasks.create_task(self._beat())
+            tasks.create_task(self._receive_verdicts())
+            tasks.create_task(self._send_heartbeats())
             await self._stopping.wait()
             with suppress(LinkError):
                 await self._worker.drain()
@@ -57,7 +62,7 @@ class Child:
         finally:
             del self._pending[number]
 
-    async def _hear_verdicts(self) -> None:
+    async def _receive_verdicts(self) -> None:
         with suppress(LinkError):
             while True:
                 number, verdict = _verdicts.decode(await self._link.receive(MAX_REPORT_BYTES))
@@ -67,7 +72,7 @@ class Child:
                     self._pending[number].set_result(verdict)
         os._exit(1)
 
-    async def _beat(self) -> None:
+    async def _send_heartbeats(self) -> None:
         with suppress(LinkError):
             while True:
                 self._changed.clear()
@@ -77,13 +82,13 @@ class Child:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._changed.wait(), HEARTBEAT_SECONDS)
 
-    def _take_orders(self, pipe: Connection, loop: asyncio.AbstractEventLoop) -> None:
-        """The pipe brings a new model, or else None and then a socket."""
-        # Out of descriptors, `recv_handle` raises one of the last two, and a new worker takes over.
+    def _read_pipe(self, pipe: Connection, loop: asyncio.AbstractEventLoop) -> None:
+        """Read the pipe until it closes. It brings either a new model, or None and then a socket."""
+        # With no descriptor left, `recv_handle` raises OSError or RuntimeError, and a new worker takes over.
         with suppress(EOFError, OSError, RuntimeError):
             while True:
-                if order := pipe.recv():
-                    loop.call_soon_threadsafe(self._swap, *order)
+                if new_model := pipe.recv():
+                    loop.call_soon_threadsafe(self._swap, *new_model)
                 else:
                     sock = socket.socket(fileno=reduction.recv_handle(pipe))
                     loop.call_soon_threadsafe(self._worker.take, sock)
@@ -99,14 +104,16 @@ class Child:
         self._changed.set()
 
 
-async def main(pipe: Connection, line: socket.socket) -> None:
+async def main(pipe: Connection, reports: socket.socket) -> None:
     """Read the settings and the first model from the pipe, and work."""
-    settings, (generation, server) = pipe.recv(), pipe.recv()
-    await Child(settings, generation, server, await TcpLink.over(line, math.inf, math.inf)).run(pipe)
+    settings = pipe.recv()
+    generation, server = pipe.recv()
+    link = await TcpLink.over(reports, math.inf, math.inf)
+    await Child(settings, generation, server, link).run(pipe)
 
 
 if __name__ == "__main__":
-    # Beside a long step in pure Python, the loop waits this long each time that it lets go of the lock.
+    # While a long step runs in pure Python, the event loop waits this long for each turn at the GIL.
     sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the supervisor reloads the model
     with suppress(EOFError):

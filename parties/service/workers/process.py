@@ -15,11 +15,11 @@ from multiprocessing import Pipe, reduction
 import cloudpickle
 import msgspec
 
-from ...cores import ONE_BLAS_THREAD
-from ...errors import LinkError
-from ...transport.tcp import TcpLink
-from .reports import MAX_REPORT_BYTES, Report, Verdict
-from .worker import Settings
+from ....cores import ONE_BLAS_THREAD
+from ....errors import LinkError
+from ....transport.tcp import TcpLink
+from ..accounting.reports import MAX_REPORT_BYTES, Report, Verdict
+from .settings import Settings
 
 # With an arena for each thread, glibc cannot reuse on one what another has freed.
 ENVIRONMENT = {**ONE_BLAS_THREAD, "MALLOC_ARENA_MAX": "1"}
@@ -31,14 +31,21 @@ _reports = msgspec.msgpack.Decoder(tuple[int, Report])
 
 
 class WorkerProcess:
-    """A new interpreter, which does not run the user's script again. Ctrl-C does not reach its session."""
+    """One worker, in a new interpreter that neither runs the user's script again nor gets its Ctrl-C."""
 
     def __init__(self, settings: Settings, pickled_model: bytes) -> None:
-        self.available, self.load, self.generation = False, 0, 0
-        self._heard, pickled_settings = time.monotonic(), cloudpickle.dumps(settings)
-        (self._pipe, pipe), (self._line, line) = Pipe(), socket.socketpair()
-        with pipe, line:
-            descriptors = pipe.fileno(), line.fileno()
+        self.available = False
+        """Whether it takes new connections, as its last heartbeat said."""
+        self.generation = 0
+        """Which model it serves, as its last heartbeat said."""
+        self.load = 0
+        """How many connections it holds."""
+        self._last_heard = time.monotonic()
+        pickled_settings = cloudpickle.dumps(settings)
+        self._pipe, childs_pipe = Pipe()
+        self._socket, childs_socket = socket.socketpair()
+        with childs_pipe, childs_socket:
+            descriptors = childs_pipe.fileno(), childs_socket.fileno()
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.child", *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
@@ -55,7 +62,7 @@ class WorkerProcess:
     @property
     def responsive(self) -> bool:
         """Whether it takes connections, and has been heard from lately."""
-        return self.available and time.monotonic() - self._heard < SUSPECT_SECONDS
+        return self.available and time.monotonic() - self._last_heard < SUSPECT_SECONDS
 
     def take(self, sock: socket.socket) -> None:
         """Hand it an accepted socket."""
@@ -69,16 +76,17 @@ class WorkerProcess:
         self._sender.submit(send)
 
     def swap(self, pickled_model: bytes) -> None:
-        """Send it a generation's number and server, which every later socket gets."""
+        """Send it a pickled pair of a generation's number and a server, for every later socket."""
         self._sender.submit(self._pipe.send_bytes, pickled_model)
 
     def drain(self) -> None:
         """Tell it to finish its queries and exit."""
         self._sender.submit(self._pipe.close)
 
-    async def attend(self, record: Callable[[Report], Awaitable[Verdict]]) -> int:
+    async def answer_reports(self, record: Callable[[Report], Awaitable[Verdict]]) -> int:
         """Answer its reports until it exits or falls silent, and return its exit status."""
-        link, answering = None, set[asyncio.Task[None]]()
+        link = None
+        answering: set[asyncio.Task[None]] = set()
 
         async def answer(link: TcpLink, number: int, report: Report) -> None:
             verdict = await record(report)
@@ -86,12 +94,13 @@ class WorkerProcess:
                 await link.send(msgspec.msgpack.encode((number, verdict)))
 
         try:
-            link = await TcpLink.over(self._line, patience=math.inf)
+            link = await TcpLink.over(self._socket, patience=math.inf)
             with suppress(LinkError):
                 while True:
                     number, report = _reports.decode(await link.receive(MAX_REPORT_BYTES))
-                    self._heard = time.monotonic()
-                    answering.add(task := asyncio.create_task(answer(link, number, report)))
+                    self._last_heard = time.monotonic()
+                    task = asyncio.create_task(answer(link, number, report))
+                    answering.add(task)
                     task.add_done_callback(answering.discard)
             self.available = False
             with suppress(subprocess.TimeoutExpired):
@@ -106,5 +115,5 @@ class WorkerProcess:
             if link:
                 link.abort()
             else:
-                self._line.close()
+                self._socket.close()
         return self._process.returncode

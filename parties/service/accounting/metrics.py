@@ -6,11 +6,11 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, make_wsgi_app, start_http_server
 
-from ...errors import UsageError
-from ...transport.tls import explain
-from .address import endpoint
+from ....errors import UsageError
+from ....transport.tls import explain
+from ..access.address import endpoint
+from ..access.tokens import Grant
 from .reports import Left
-from .tokens import Grant
 
 SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300)
 

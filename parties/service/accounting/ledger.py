@@ -1,4 +1,4 @@
-"""The one account of connections and queries, so that limits hold across workers and reconnections."""
+"""One count of all connections and queries, so that limits hold across workers and reconnections."""
 
 import asyncio
 import logging
@@ -7,22 +7,21 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from ... import cores
-from ...text import printable
-from .limits import Limits
+from .... import cores
+from ....text import printable
+from ..access.tokens import Grant, Tokens
+from ..limits import Limits
 from .memory import Claim, MemoryBudget, default_budget
 from .metrics import Metrics
-from .rate import Rate
+from .needs import CONNECTION_BYTES
+from .rate import RateLimiter
 from .reports import Answered, Asked, Entered, Heartbeat, Left, Report, Verdict
-from .tokens import Grant, Tokens
 
 LONGEST_HOLD = 5.0
 """Seconds that a single input over the rate may wait for its turn. One that would wait longer is refused."""
 LONGEST_BATCH_HOLD = 1800.0
 """The same for a batch, whose sender would sooner be slowed than stopped. A link waits twice as long."""
 LONGEST_MEMORY_WAIT = 600.0
-CONNECTION_BYTES = 3_000_000
-"""The budget that each connection calls for: its buffers and set-up, and as much again for queries."""
 WARNINGS_A_MINUTE = 60
 DENIED = Verdict("the token is wrong, or has been revoked", denied=True)
 
@@ -40,9 +39,14 @@ class Entry:
     token_digest: str
     grant: Grant | None
     """What its token stands for, unless that is the server's own."""
+    connection_bytes: int
+    """The memory that is counted for it between queries."""
     has_batched: bool = False
+    """Whether any of its queries has carried several inputs."""
     waiting: asyncio.Task[Verdict] | None = None
+    """The task that holds its query back, while the rate limit or the memory budget does."""
     claim: Claim | None = None
+    """The memory of its current query."""
 
 
 class Ledger:
@@ -51,16 +55,18 @@ class Ledger:
     def __init__(self, limits: Limits, own_token: str, tokens: Tokens) -> None:
         self.limits, self._own_token, self._tokens = limits, own_token, tokens
         self.memory = MemoryBudget(limits.memory_bytes or default_budget())
+        self.new_connection_bytes = CONNECTION_BYTES
+        """The memory that is counted for a connection until its first query shows which suite it uses."""
         self.metrics = Metrics()
         self.metrics.connections.set_function(lambda: len(self._entries))
         self.metrics.waiting.set_function(lambda: len(self.memory.waiting))
-        self._rates: dict[int, Rate] = {}
-        self._warnings = Rate(WARNINGS_A_MINUTE)
+        self._rates: dict[int, RateLimiter] = {}
+        self._warnings = RateLimiter(WARNINGS_A_MINUTE)
         self._entries: dict[tuple[Hashable, int], Entry] = {}
         self._connections: Counter[str] = Counter()
 
     async def record(self, worker: Hashable, report: Report) -> Verdict:
-        """Take a report into account, and return the verdict. Only that on a query may take time."""
+        """Take a report into account, and return the verdict. Only the verdict on a query may take time."""
         match report:
             case Entered():
                 return self._enter(worker, report)
@@ -88,17 +94,19 @@ class Ledger:
 
     def _enter(self, worker: Hashable, entered: Entered) -> Verdict:
         if entered.token_digest == self._own_token:
-            entry = Entry(entered.origin, entered.origin, entered.token_digest, None)
+            client, title, grant = entered.origin, entered.origin, None
         elif grant := self._tokens.find(entered.token_digest):
             client = f"token {grant.name}"
-            entry = Entry(client, f"{client} from {entered.origin}", entered.token_digest, grant)
+            title = f"{client} from {entered.origin}"
         else:
             return DENIED
+        entry = Entry(client, title, entered.token_digest, grant, self.new_connection_bytes)
         if self._connections[entry.client] >= self.limits.connections_per_client:
             return Verdict(f"this client is at its limit of {self.limits.connections_per_client} connections")
         if len(self._entries) >= self.limits.connections:
             return Verdict(f"it is at its limit of {self.limits.connections} connections")
-        if len(self._entries) >= max(1, self.memory.size // CONNECTION_BYTES):
+        kept = sum(other.connection_bytes for other in self._entries.values())
+        if self._entries and kept + entry.connection_bytes > self.memory.size:
             return Verdict(f"its memory budget allows only {len(self._entries)} connections")
         self._entries[worker, entered.connection] = entry
         self._connections[entry.client] += 1
@@ -108,9 +116,12 @@ class Ledger:
     async def _ask(self, worker: Hashable, entry: Entry, asked: Asked) -> Verdict:
         if self._is_revoked(entry):
             return DENIED
+        if asked.connection_bytes is not None:
+            entry.connection_bytes = asked.connection_bytes
         # The last query of a long batch may hold a single input.
         entry.has_batched = entry.has_batched or asked.count > 1
-        rate, longest = self._rate_of(entry), LONGEST_BATCH_HOLD if entry.has_batched else LONGEST_HOLD
+        longest = LONGEST_BATCH_HOLD if entry.has_batched else LONGEST_HOLD
+        rate = self._rate_of(entry)
         if wait := rate.reserve(entry.client, longest, asked.count):
             self.metrics.count_over_rate(entry.grant)
             if wait > longest:
@@ -130,11 +141,11 @@ class Ledger:
     def _is_revoked(self, entry: Entry) -> bool:
         return entry.grant is not None and self._tokens.find(entry.token_digest) is None
 
-    def _rate_of(self, entry: Entry) -> Rate:
+    def _rate_of(self, entry: Entry) -> RateLimiter:
         own = entry.grant.queries_per_minute if entry.grant else None
         per_minute = own or self.limits.queries_per_minute
         if per_minute not in self._rates:
-            self._rates[per_minute] = Rate(per_minute)
+            self._rates[per_minute] = RateLimiter(per_minute)
         return self._rates[per_minute]
 
     def _share_of_cores(self, worker: Hashable) -> int:
@@ -158,11 +169,13 @@ class Ledger:
     def _leave(self, worker: Hashable, left: Left) -> None:
         entry = self._close((worker, left.connection))
         self.metrics.count_closed(left, entry.grant if entry else None)
-        line = printable(
-            ": ".join(filter(None, [entry.title if entry else left.origin, left.outcome, left.reason]))
-        )
+        parts = [entry.title if entry else left.origin, left.outcome, left.reason]
+        line = printable(": ".join(part for part in parts if part))
         if left.outcome in ("finished", "abandoned"):
             log.log(logging.INFO if entry else logging.DEBUG, "%s", line)
-        # Nobody must be able to fill the disk, nor to hide a cheat behind a flood of other failures.
-        elif not self._warnings.reserve((entry is not None, left.outcome == "cheated"), 0):
+            return
+        # Warnings are limited so that nobody can fill the disk. Each kind has a limit of its own, so that
+        # a flood of other failures cannot hide a cheat.
+        kind = (entry is not None, left.outcome == "cheated")
+        if self._warnings.reserve(kind, longest_wait=0) == 0:
             log.warning("%s", line)

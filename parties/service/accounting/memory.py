@@ -70,9 +70,10 @@ class MemoryBudget:
 
     def observe(self, process: Hashable, size: int) -> None:
         """Note the memory that one of the server's processes holds, which is 0 once it has ended."""
-        self._resident[process] = size
-        if not size:
-            del self._resident[process]
+        if size:
+            self._resident[process] = size
+        else:
+            self._resident.pop(process, None)
         self._grant()
 
     def _grant(self) -> None:
@@ -80,9 +81,9 @@ class MemoryBudget:
         for claim in list(self.waiting):
             held = self._held[claim.client]
             if held and held + claim.size > room // 2:
-                continue
+                continue  # This client waits for its own queries, and the others may pass it.
             if self.reserved and self.reserved + claim.size > room:
-                return
+                return  # Nobody passes, or small queries could keep a large one waiting for ever.
             self.waiting.remove(claim)
             self._held[claim.client] += claim.size
             claim.granted.set()

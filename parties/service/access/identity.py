@@ -17,10 +17,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 
-from ... import storage
-from ...errors import UsageError
-from ...storage import PathLike
-from ...transport import tls
+from .... import storage
+from ....errors import UsageError
+from ....storage import PathLike
+from ....transport import tls
 from .address import TOKEN_BYTES
 
 FORMAT = 1
@@ -32,7 +32,7 @@ log = logging.getLogger("deadpan.service")
 
 
 class Identity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """`certificate` is a chain that starts with the server's own. It and `key` are in PEM form."""
+    """The server's secrets. `certificate` is a chain that starts with its own; it and `key` are PEM."""
 
     token: Annotated[bytes, msgspec.Meta(min_length=TOKEN_BYTES, max_length=TOKEN_BYTES)]
     certificate: bytes
@@ -93,14 +93,11 @@ class Identity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """
         password = secrets.token_hex(32).encode()
         locked = serialization.BestAvailableEncryption(password)
+        key = self._private_key().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, locked)
         chain = [c.public_bytes(Encoding.PEM) for c in x509.load_pem_x509_certificates(self.certificate)]
         with TemporaryDirectory() as folder:
             path = Path(folder, "server.pem")
-            path.write_bytes(
-                b"".join(
-                    [*chain, self._private_key().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, locked)]
-                )
-            )
+            path.write_bytes(b"".join([*chain, key]))
             return tls.server_context(path, password, client_ca)
 
     def _leaf(self) -> x509.Certificate:

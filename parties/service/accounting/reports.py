@@ -27,7 +27,11 @@ class Asked(Struct, tag=True):
 
     connection: int
     count: int = 1
+    """The number of inputs."""
     memory: int = 0
+    """The bytes that the query needs."""
+    connection_bytes: int | None = None
+    """The bytes that the connection keeps between queries, now that its suite is known."""
 
 
 class Answered(Struct, tag=True):

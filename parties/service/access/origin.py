@@ -3,9 +3,10 @@
 import asyncio
 import ipaddress
 import socket
+import struct
 from collections.abc import Sequence
 
-from ...errors import LinkError, PeerError
+from ....errors import LinkError, PeerError
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 IpAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -14,6 +15,7 @@ IpAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
 SIGNATURE = b"\r\n\r\n\x00\r\nQUIT\n"
 LOCAL, PROXY = 0x20, 0x21
 SOURCE_BYTES = {0x11: 4, 0x21: 16}
+"""The size of the source address in each family: TCP over IPv4, and TCP over IPv6."""
 
 
 async def origin(sock: socket.socket, proxies: Sequence[Network]) -> str:
@@ -29,11 +31,14 @@ async def origin(sock: socket.socket, proxies: Sequence[Network]) -> str:
 
 
 async def _announced(sock: socket.socket) -> IpAddress | None:
+    """Read the proxy's header, and return the client's address if it has one."""
     header = await _read(sock, 16)
-    if header[:12] != SIGNATURE or header[12] not in (LOCAL, PROXY):
+    signature, command, family, length = struct.unpack("!12sBBH", header)
+    if signature != SIGNATURE or command not in (LOCAL, PROXY):
         raise PeerError("the proxy sent no PROXY header; set send-proxy-v2 in HAProxy")
-    body, size = await _read(sock, int.from_bytes(header[14:])), SOURCE_BYTES.get(header[13])
-    if header[12] == LOCAL or not size or len(body) < size:
+    body = await _read(sock, length)
+    size = SOURCE_BYTES.get(family)
+    if command == LOCAL or not size or len(body) < size:
         return None
     return _unmapped(ipaddress.ip_address(body[:size]))
 

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ...errors import AccessDenied, PeerError
-from ...protocol.core.messages import OVERHEAD, Message, Refusal, decode, encode
-from ...transport.link import Link
+from ....errors import AccessDenied, PeerError
+from ....protocol.core.messages import OVERHEAD, Message, Refusal, decode, encode
+from ....transport.link import Link
 
 
 class Token(Message, frozen=True, forbid_unknown_fields=False):
@@ -20,7 +20,7 @@ class Admitted(Message, frozen=True, forbid_unknown_fields=False):
 
 
 class Denied(Message, frozen=True, forbid_unknown_fields=False):
-    """The server's answer to a token or certificate that it does not accept. Other refusals may pass."""
+    """The server's answer to a token or certificate that it does not accept, so a retry is of no use."""
 
     reason: Annotated[str, Meta(max_length=200)]
 

@@ -14,8 +14,8 @@ from typing import Annotated
 
 import msgspec
 
-from ... import storage
-from ...errors import UsageError
+from .... import storage
+from ....errors import UsageError
 from .address import TOKEN_BYTES
 
 FORMAT = 1
@@ -53,9 +53,7 @@ class Tokens:
         """Make a token under a new name, and return it. It cannot be shown again."""
         if not re.fullmatch(NAME, name):
             raise UsageError("a token's name is up to 64 letters, digits, dots, dashes, underscores and @")
-        if queries_per_minute is not None and not (
-            type(queries_per_minute) is int and queries_per_minute > 0
-        ):
+        if queries_per_minute is not None and (type(queries_per_minute) is not int or queries_per_minute < 1):
             raise UsageError("the limit on queries per minute must be a whole number above 0")
         self.create()
         if any(grant.name == name for grant in self.grants()):

@@ -7,13 +7,14 @@ from functools import partial
 
 import cloudpickle
 
-from ...errors import UsageError
-from ..server import Server
-from . import memory
-from .ledger import Ledger
+from ....errors import UsageError
+from ...server import Server
+from ..accounting import memory
+from ..accounting.ledger import Ledger
+from ..accounting.reports import Heartbeat, Left, Report, Verdict
 from .process import WorkerProcess
-from .reports import Heartbeat, Left, Report, Verdict
-from .worker import Settings, Worker
+from .settings import Settings
+from .worker import Worker
 
 RESTART_SECONDS = 1.0
 EXIT_SECONDS = 3.0
@@ -26,7 +27,7 @@ class InProcess:
 
     def __init__(self, settings: Settings, server: Server, ledger: Ledger) -> None:
         self._worker = Worker(settings, server, partial(ledger.record, self))
-        # What the application held before is not the server's.
+        # The memory that the application held before is not the server's, so it is subtracted.
         ledger.memory.observe("application", -memory.resident())
         ledger.memory.observe(self, memory.resident())
         self.healthy = False
@@ -57,7 +58,9 @@ class Pool:
         self._generation, self._pickled_model = 0, cloudpickle.dumps((0, server))
         self._workers: list[WorkerProcess] = []
         self._supervisors: list[asyncio.Task[None]] = []
-        self._changed, self._running = asyncio.Event(), False
+        self._running = False
+        self._changed = asyncio.Event()
+        """Set at each heartbeat, and whenever a worker ends."""
 
     @property
     def healthy(self) -> bool:
@@ -68,7 +71,7 @@ class Pool:
         """Start the workers, and wait until all are ready."""
         self._supervisors = [asyncio.create_task(self._supervise()) for _ in range(self._size)]
         while sum(worker.available for worker in self._workers) < self._size:
-            await self._change()
+            await self._next_change()
             for supervisor in self._supervisors:
                 if supervisor.done():
                     raise UsageError("a worker process could not start") from supervisor.exception()
@@ -77,17 +80,18 @@ class Pool:
     async def take(self, sock: socket.socket) -> None:
         """Give a socket to the responsive worker that has the fewest."""
         while not (available := [worker for worker in self._workers if worker.available]):
-            await self._change()
+            await self._next_change()
         min(available, key=lambda worker: (not worker.responsive, worker.load)).take(sock)
 
     async def swap(self, server: Server) -> None:
         """Send every worker a new model, and wait until each has it or has been replaced."""
-        generation = self._generation = self._generation + 1
+        self._generation += 1
+        generation = self._generation
         self._pickled_model = cloudpickle.dumps((generation, server))
         for worker in self._workers:
             worker.swap(self._pickled_model)
         while any(worker.available and worker.generation < generation for worker in self._workers):
-            await self._change()
+            await self._next_change()
 
     async def drain(self) -> None:
         """Let the workers finish their queries, and end those that take too long."""
@@ -120,9 +124,10 @@ class Pool:
                 return
 
     async def _run(self, worker: WorkerProcess) -> str:
+        """Supervise one worker for as long as it lives, and return a line for the log on how it ended."""
         self._workers.append(worker)
         try:
-            status = await worker.attend(partial(self._record, worker))
+            status = await worker.answer_reports(partial(self._record, worker))
             return f"worker {worker.pid} ended with status {status}"
         finally:
             self._workers.remove(worker)
@@ -137,6 +142,6 @@ class Pool:
             worker.load -= 1
         return await self._ledger.record(worker, report)
 
-    async def _change(self) -> None:
+    async def _next_change(self) -> None:
         self._changed.clear()
         await self._changed.wait()

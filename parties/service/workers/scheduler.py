@@ -1,4 +1,4 @@
-"""How the connections of one process share its interpreter."""
+"""Gives the connections of one worker turns at its interpreter, so that no client holds up the others."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
@@ -7,23 +7,27 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-from ...protocol.crypto.threads import release_the_lock
-from ...transport.host import Host, IdleWork
+from ....protocol.crypto.threads import release_the_lock
+from ....transport.host import Host, IdleWork
 
 T = TypeVar("T")
 
 TURN_SECONDS = 0.02
 CROWD = 16
-"""With more connections than this there is little idle time to use, and pools would only fill memory."""
+"""With more connections than this, a worker has little idle time and makes no randomness ahead of need."""
 
 
-class Processor:
+class Scheduler:
     """The threads and queues of one worker, which its connections share."""
 
     def __init__(self, most_connections: int) -> None:
         self.connections = 0
         self.threads = ThreadPoolExecutor(most_connections, "deadpan-step", release_the_lock)
-        self.queues: WeakValueDictionary[tuple[str | None, bool], asyncio.Lock] = WeakValueDictionary()
+        self._queues: WeakValueDictionary[tuple[str | None, bool], asyncio.Lock] = WeakValueDictionary()
+
+    def queues(self, client: str, *, brief: bool) -> list[asyncio.Lock]:
+        """Return the locks that a step takes in turn: its own client's, and then the whole worker's."""
+        return [self._queues.setdefault((owner, brief), asyncio.Lock()) for owner in (client, None)]
 
     @contextmanager
     def share(self, client: str) -> Iterator[Host]:
@@ -36,22 +40,19 @@ class Processor:
 
 
 class SharedHost(Host):
-    """A host whose steps take turns with other connections', as threads that share the interpreter all lose.
+    """A host whose steps take turns with other connections', since competing threads all run slower.
 
     A client queues one step at a time, however many connections it has. Brief steps have their own queue,
     and a step that outlasts its turn goes on in the background, so that it holds nobody up.
     """
 
-    def __init__(self, processor: Processor, client: str) -> None:
-        super().__init__(processor.threads)
-        self._processor, self._turn_ends = processor, 0.0
-        self._queues = {
-            brief: [processor.queues.setdefault((who, brief), asyncio.Lock()) for who in (client, None)]
-            for brief in (False, True)
-        }
+    def __init__(self, scheduler: Scheduler, client: str) -> None:
+        super().__init__(scheduler.threads)
+        self._scheduler, self._turn_ends = scheduler, 0.0
+        self._queues = {brief: scheduler.queues(client, brief=brief) for brief in (False, True)}
 
     async def compute(self, work: Callable[[], T], *, brief: bool = False) -> T:
-        # Keeping the turn gets a query done and its memory freed, where sharing would hold them all open.
+        # In a crowd, keeping the turn finishes one query and frees its memory before the next begins.
         if brief and self._crowded and self.now() < self._turn_ends:
             return work()
         with ExitStack() as turn:
@@ -60,7 +61,8 @@ class SharedHost(Host):
                 turn.callback(queue.release)
             self._turn_ends = self.now() + TURN_SECONDS
             if not brief:
-                turn.callback(asyncio.get_running_loop().call_later(TURN_SECONDS, turn.close).cancel)
+                end_of_turn = asyncio.get_running_loop().call_later(TURN_SECONDS, turn.close)
+                turn.callback(end_of_turn.cancel)
             return await super().compute(work, brief=brief)
 
     async def wait(self, event: Coroutine[Any, Any, T], idle_work: IdleWork) -> T:
@@ -68,4 +70,4 @@ class SharedHost(Host):
 
     @property
     def _crowded(self) -> bool:
-        return self._processor.connections > CROWD
+        return self._scheduler.connections > CROWD

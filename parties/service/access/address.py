@@ -1,9 +1,9 @@
-"""All that a client needs, in one line that a shell leaves alone: deadpan://TOKEN@HOST:PORT/FINGERPRINT."""
+"""A server's address, deadpan://TOKEN@HOST:PORT/FINGERPRINT, which needs no quoting in a shell."""
 
 import re
 from dataclasses import dataclass, field
 
-from ...errors import UsageError
+from ....errors import UsageError
 
 PORT = 7733
 TOKEN_BYTES = 16
@@ -31,8 +31,9 @@ class Address:
                 "the address is not deadpan://TOKEN@HOST:PORT/FINGERPRINT; "
                 "paste the whole line that `deadpan serve` printed"
             )
-        token, endpoint, fingerprint = match.groups("")
-        return cls(*parse_endpoint(endpoint, PORT), bytes.fromhex(token), fingerprint.lower())
+        token, place, fingerprint = match.groups("")
+        host, port = parse_endpoint(place, PORT)
+        return cls(host, port, bytes.fromhex(token), fingerprint.lower())
 
     def reveal(self) -> str:
         """Return the address as text, which holds the token."""

@@ -1,0 +1,1 @@
+"""The processes that hold connections and answer queries, and their supervision."""

@@ -1,0 +1,25 @@
+"""What the supervisor tells each worker when it starts."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from ...events import Sink
+from ..access.identity import Identity
+from ..access.origin import Network
+from ..limits import Limits
+
+Recorder = Callable[[], AbstractContextManager[Sink]]
+"""Called for each admitted connection, to give the sink that records it."""
+
+
+@dataclass(frozen=True, repr=False)
+class Settings:
+    """What a worker needs besides the model."""
+
+    identity: Identity
+    limits: Limits
+    memory_bytes: int
+    client_ca: bytes | None
+    proxies: Sequence[Network]
+    recorder: Recorder | None
