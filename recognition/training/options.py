@@ -232,7 +232,8 @@ class Options(Public, frozen=True):
         for name in given.keys() - set(features.__struct_fields__):
             raise UsageError(f"--{name} does not apply to --features {self.features}")
         size = self.size or ((90, 90) if self.features == "pixels" else (150, 150))
-        faces = Faces(replace(features, **given), size, self.align == "auto", self.levels, self.window)
+        align = self.align == "auto"
+        faces = Faces(replace(features, **given), size, align, self.levels, self.window, search="quick")
         if faces.length > MAX_FEATURES:
             raise UsageError(f"{faces.length:,} features are over the limit; lower --grid or --order")
         return faces

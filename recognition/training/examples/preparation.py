@@ -67,7 +67,7 @@ def prepare(data: Data, *, contact_sheet: PathLike | None = None, **given: Any) 
             names = some([inputs.column_name(column) for column in inputs.clipped])
             notes += (f"far values in {names} are taken as the end of the column's range",)
     else:
-        inputs = options.faces()
+        inputs = options.faces().fitted_to(dataset.inputs)
         found = encode_all(dataset, inputs, contact_sheet)
         (rows, vectors), left_out = usable(found), failures(found)
         notes += remarks(found)
