@@ -27,9 +27,9 @@ from threadpoolctl import threadpool_limits
 
 import deadpan
 from deadpan.recognition.data.images import read_image
-from deadpan.recognition.faces.alignment import align
-from deadpan.recognition.faces.detector import find_eyes
-from deadpan.recognition.faces.features import FEATURES
+from deadpan.recognition.faces.detector import largest_face
+from deadpan.recognition.faces.faces import Faces
+from deadpan.recognition.faces.features import FEATURES, Pixels
 
 PIPELINES: dict[str, dict[str, Any]] = {
     "pixels, FLDA, 1-NN": {"features": "pixels", "k": 1},
@@ -70,15 +70,17 @@ def alignment(data: Path | None) -> dict[str, Any]:
         path, exif = Path(folder, "photograph.jpg"), Image.Exif()
         exif[0x0112] = 6
         Image.fromarray(np.rot90(grainy)).save(path, quality=92, exif=exif)
-        figures = {"12_megapixel_seconds": least_seconds(lambda: align(read_image(path), (150, 150)))}
+        faces = Faces(Pixels(), (150, 150), align=True, levels=256, window=1, search="quick")
+        figures = {"12_megapixel_seconds": least_seconds(lambda: faces.face(path))}
     if data:
         found = {
-            path: find_eyes(read_image(path)) for path in deadpan.read_dataset(data / "london.csv").inputs
+            path: largest_face(read_image(path), quick=True)
+            for path in deadpan.read_dataset(data / "london.csv").inputs
         }
         errors = []
         for name, *numbers in list(csv.reader((data / "london-eyes.csv").read_text().splitlines()))[1:]:
-            truth, eyes = np.array(numbers, float).reshape(2, 2), found[data / name]
-            error = np.linalg.norm(eyes[0] - truth, axis=1).max() if eyes else np.inf
+            truth, face = np.array(numbers, float).reshape(2, 2), found[data / name]
+            error = np.linalg.norm(face.eyes.pupils - truth, axis=1).max() if face else np.inf
             errors.append(error / np.linalg.norm(truth[1] - truth[0]))
         figures |= {"photographs": len(found), "found": sum(map(bool, found.values()))}
         figures |= {"median_eye_error": float(np.median(errors)), "worst_eye_error": float(max(errors))}
