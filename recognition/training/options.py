@@ -23,6 +23,8 @@ Positive = Annotated[float, Meta(gt=0, le=1e15)]
 Share = Annotated[float, Meta(gt=0, lt=1)]
 MAX_FEATURES = 1 << 18
 MAX_HIDDEN_UNITS = 4096
+SMALL_FACE, SMALL_BLOCK = (64, 64), 5
+"""The default size and block of soft-pmh for many small crops."""
 
 
 class TrainingOptions(TypedDict, total=False):
@@ -236,6 +238,14 @@ class Options(Public, frozen=True):
         faces = Faces(replace(features, **given), size, align, self.levels, self.window, search="quick")
         if faces.length > MAX_FEATURES:
             raise UsageError(f"{faces.length:,} features are over the limit; lower --grid or --order")
+        return faces
+
+    def faces_for(self, pictures: Sequence[Any]) -> Faces:
+        """Return the card's settings for a model that is trained on these pictures."""
+        faces = self.faces().fitted_to(pictures)
+        if faces.eye_regressor and self.features == "soft-pmh" and not (self.size or self.block or self.grid):
+            # Small crops hold no more detail than this, and are measured several times faster.
+            return replace(faces, size=SMALL_FACE, features=replace(faces.features, block=SMALL_BLOCK))
         return faces
 
 

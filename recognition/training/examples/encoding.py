@@ -3,13 +3,14 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from .... import cores
+from .... import cores, executors
 from ....arithmetic import ceil_div
 from ....errors import UsageError
 from ....storage import PathLike, check_not_read
@@ -23,8 +24,10 @@ from ...data.vectors import Vectors, as_rows, read_vectors
 from ...faces.alignment import resize
 from ...faces.faces import Faces
 from ..plots import SHEET_FACES, THUMBNAIL, write_contact_sheet
+from .variants import misaligned_vectors
 
 MOST_REMARKS = 6
+PICTURES_A_TASK = 200
 NAMED_FAILURES = 3
 Encodings = list[tuple[int, Query]]
 """Each query with its row of the data set. A video, or a file of vectors, gives several."""
@@ -59,7 +62,7 @@ def encode_all(dataset: Dataset, inputs: Faces | Vectors, contact_sheet: PathLik
         raise UsageError(f"the model takes {takes}, and the data set holds none")
     if isinstance(inputs, Vectors):
         return _encode_vectors(dataset, inputs)
-    return _encode_faces(dataset, inputs, contact_sheet)
+    return encode_pictures(dataset, inputs, contact_sheet)[0]
 
 
 def _encode_vectors(dataset: Dataset, inputs: Vectors) -> Encodings:
@@ -77,32 +80,65 @@ def _encode_vectors(dataset: Dataset, inputs: Vectors) -> Encodings:
     return [(row, encode(row, sample)) for row, sample in zip(rows.tolist(), samples, strict=True)]
 
 
-def _encode_faces(dataset: Dataset, inputs: Faces, contact_sheet: PathLike | None) -> Encodings:
+def encode_pictures(
+    dataset: Dataset, inputs: Faces, contact_sheet: PathLike | None, *, for_network: bool = False
+) -> tuple[Encodings, np.ndarray | None]:
+    """Encode each picture or video. `for_network` also asks for each usable picture's misaligned vectors.
+
+    Notes on small crops are then left out, because they would cost a search of every one.
+    """
     if contact_sheet and Path(contact_sheet).exists():
         check_not_read(contact_sheet, dataset.inputs)
-    thumbnails: dict[int, np.ndarray] = {}
     stride = ceil_div(len(dataset), SHEET_FACES)
 
-    def encode(row: int) -> list[Query]:
-        source, eyes = dataset.inputs[row], dataset.eyes[row]
+    def encode(item: tuple[int, Any, np.ndarray]) -> _Picture:
+        row, source, eyes = item
         name = str(source) if is_path(source) else f"image {row + 1}"
         if has_frames(source):
-            return list(Card(inputs).queries(source, inputs.window))
+            return _Picture(list(Card(inputs).queries(source, inputs.window)))
         try:
-            face, note = inputs.face(source, None if np.isnan(eyes).all() else eyes)
+            face, note = inputs.face(
+                source, None if np.isnan(eyes).all() else eyes, with_note=not for_network
+            )
         except UsageError as error:
-            return [Query(name, error=str(error))]
-        if contact_sheet and row % stride == 0:
-            thumbnails[row] = resize(face, THUMBNAIL)
-        return [Query(name, inputs.vector([face]), note)]
+            return _Picture([Query(name, error=str(error))])
+        return _Picture(
+            [Query(name, inputs.vector([face]), note)],
+            resize(face, THUMBNAIL) if contact_sheet and row % stride == 0 else None,
+            misaligned_vectors(face, inputs, seed=row) if for_network else None,
+        )
 
-    # Pillow, OpenCV and numpy release the interpreter's lock, so threads keep the cores busy.
-    with threadpool_limits(1):
-        results = progress(cores.map_ahead(encode, range(len(dataset))), "Reading", len(dataset))
-        found = [(row, query) for row, queries in enumerate(results) for query in queries]
+    items = list(zip(range(len(dataset)), dataset.inputs, dataset.eyes, strict=True))
+    results = _map_pictures(encode, items, small=inputs.eye_regressor is not None)
+    pictures = list(progress(results, "Reading", len(dataset)))
+    thumbnails = [picture.thumbnail for picture in pictures if picture.thumbnail is not None]
     if contact_sheet and thumbnails:
-        write_contact_sheet([thumbnails[row] for row in sorted(thumbnails)], contact_sheet)
-    return found
+        write_contact_sheet(thumbnails, contact_sheet)
+    found = [(row, query) for row, picture in enumerate(pictures) for query in picture.queries]
+    variants = [pictures[row].variants for row, query in found if not query.error]
+    all_vary = all(vectors is not None for vectors in variants)  # a video's windows do not
+    return found, np.array(variants) if all_vary else None
+
+
+class _Picture(NamedTuple):
+    queries: list[Query]
+    thumbnail: np.ndarray | None = None
+    variants: np.ndarray | None = None
+
+
+def _map_pictures(encode: Callable[[Any], _Picture], items: list[Any], *, small: bool) -> Iterator[_Picture]:
+    """Encode on every core. The items are (row, source, eyes).
+
+    Pillow, OpenCV and numpy release the interpreter's lock, so threads suit most pictures. Small ones spend
+    their time in Python, and need processes.
+    """
+    can_be_sent = all(is_path(source) or isinstance(source, np.ndarray) for _, source, _ in items)
+    if small and can_be_sent and cores.threads() > 1:
+        with executors.executor() as pool:
+            yield from pool.map(encode, items, chunksize=PICTURES_A_TASK)
+    else:
+        with threadpool_limits(1):
+            yield from cores.map_ahead(encode, items)
 
 
 def usable(found: Encodings) -> tuple[np.ndarray, np.ndarray]:

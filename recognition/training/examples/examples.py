@@ -18,8 +18,9 @@ class Examples:
     """Vectors with their answers: a class index for each, or a row of targets in the card's steps.
 
     Rows with the same number in `copies` are the same input, and those in `subjects` the same person or
-    input. `samples` holds a table's numbers before rounding. With `classifier_is_open`, validation may
-    replace the classifier in `options`. `description` says how the data was understood.
+    input. `samples` holds a table's numbers before rounding, and `variants` a few misaligned vectors for each
+    face. With `classifier_is_open`, validation may replace the classifier in `options`.
+    `description` says how the data was understood.
     """
 
     card: Card
@@ -29,6 +30,7 @@ class Examples:
     subjects: np.ndarray
     copies: np.ndarray
     samples: np.ndarray | None = None
+    variants: np.ndarray | None = None
     subjects_known: bool = False
     levels_given: bool = False
     classifier_is_open: bool = False

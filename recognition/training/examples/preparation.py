@@ -15,10 +15,11 @@ from ...data.layouts import read_dataset
 from ...data.ranges import public_range
 from ...data.tables import is_number
 from ..classifiers import find_classifier
-from ..options import Options, within_limits
+from ..options import SMALL_FACE, Options, within_limits
 from .copies import copy_groups, merged
 from .encoding import (
     encode_all,
+    encode_pictures,
     failures,
     holds_vectors,
     is_path,
@@ -56,7 +57,8 @@ def prepare(data: Data, *, contact_sheet: PathLike | None = None, **given: Any) 
     if is_table != (options.features == "vectors"):
         raise UsageError(f"--features {options.features} cannot read {'vectors' if is_table else 'pictures'}")
 
-    samples, left_out, notes = None, (), dataset.notes
+    classifier_is_open = asked.leaves_classifier_open and not options.regression
+    samples, variants, left_out, notes = None, None, (), dataset.notes
     if is_table:
         samples, rows = read_samples(dataset)
         for row in np.flatnonzero(~np.isfinite(samples).all(axis=1)):
@@ -67,8 +69,11 @@ def prepare(data: Data, *, contact_sheet: PathLike | None = None, **given: Any) 
             names = some([inputs.column_name(column) for column in inputs.clipped])
             notes += (f"far values in {names} are taken as the end of the column's range",)
     else:
-        inputs = options.faces().fitted_to(dataset.inputs)
-        found = encode_all(dataset, inputs, contact_sheet)
+        inputs = options.faces_for(dataset.inputs)
+        # Misaligned copies of large faces would take too long.
+        may_be_network = classifier_is_open or options.classifier == "mlp"
+        for_network = may_be_network and inputs.eye_regressor is not None and inputs.size == SMALL_FACE
+        found, variants = encode_pictures(dataset, inputs, contact_sheet, for_network=for_network)
         (rows, vectors), left_out = usable(found), failures(found)
         notes += remarks(found)
 
@@ -91,9 +96,10 @@ def prepare(data: Data, *, contact_sheet: PathLike | None = None, **given: Any) 
         merged(subjects, copies),
         copies,
         samples,
+        variants,
         subjects_known=used.subjects is not None,
         levels_given=asked.levels is not None,
-        classifier_is_open=asked.leaves_classifier_open and not options.regression,
+        classifier_is_open=classifier_is_open,
         description=describe(used, whole, "training on", targets=list(targets)),
         left_out=left_out,
         notes=notes,
