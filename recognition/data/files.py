@@ -21,9 +21,12 @@ def entries(folder: Path) -> list[Path]:
     """List what a folder holds, without hidden files, and with frame 2 before frame 10."""
     with reading(folder):
         paths = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX", "@eaDir"))]
-    return sorted(
-        paths, key=lambda path: (re.sub(r"\d+", lambda run: run[0].zfill(20), path.name), path.name)
-    )
+    return sorted(paths, key=_natural_order)
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    with_padded_numbers = re.sub(r"\d+", lambda number: number[0].zfill(20), path.name)
+    return with_padded_numbers, path.name
 
 
 def walk(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:

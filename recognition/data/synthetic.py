@@ -28,7 +28,7 @@ AROUSAL = np.array([0, 0.5, 0.4, 0, 0.3])
 def synthetic_faces(
     subjects: int = 24, classes: int | Sequence[str] = 3, *, size: int = 150, seed: int = 0
 ) -> Dataset:
-    """One aligned face for each subject and class, with its valence and arousal."""
+    """Draw one aligned face for each subject and class, with its valence and arousal."""
     names = list(EXPRESSIONS)[:classes] if isinstance(classes, int) else list(classes)
     if not set(names) <= set(EXPRESSIONS) or (isinstance(classes, int) and classes != len(names)):
         raise UsageError(f"the synthetic classes are {', '.join(EXPRESSIONS)}")
@@ -61,7 +61,7 @@ def write_faces(faces: Dataset, folder: PathLike) -> Path:
 
 
 def _draw(look: np.ndarray, pose: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
-    """In units of the picture's side, with x counted outwards from the middle of the face."""
+    """Draw a face. Lengths are fractions of the side, and x is counted outwards from the face's middle."""
     skin, jaw, eye_width, brow_height, brow_weight, nose, mouth_width, mouth_height, hair, lips = look
     curve, gape, stare, lift, knit = pose
     axis = (np.arange(size, dtype=np.float32) + 0.5) / size
@@ -69,6 +69,7 @@ def _draw(look: np.ndarray, pose: np.ndarray, size: int, random: np.random.Gener
     x = abs(across)
 
     def oval(dx: np.ndarray, dy: np.ndarray, width: float, height: float, edge: float = 0.3) -> np.ndarray:
+        """Return a mask that is 1 inside an ellipse and fades to 0 across its edge."""
         return np.clip(0.5 + (1 - np.hypot(dx / width, dy / height)) / edge, 0, 1)
 
     image = np.full((size, size), 60 + 30 * hair)
@@ -77,20 +78,26 @@ def _draw(look: np.ndarray, pose: np.ndarray, size: int, random: np.random.Gener
         image[:] += mask * (shade - image)
 
     tone = 165 + 35 * skin
+    # The head, and the shadows round the eyes.
     paint(oval(x, y - 0.35, 0.53 + 0.03 * jaw, 0.72 + 0.03 * jaw, 0.08), tone * (1.05 - 0.9 * x**2))
     paint(0.45 * oval(x - 0.24, y - 0.25, 0.16, 0.10, 1.2), 0.5 * tone)
+    # The eyelids, whites, irises and brows.
     eye = oval(x - 0.25, y - 0.27, 0.095 + 0.01 * eye_width, 0.036 + 0.016 * stare)
     paint(oval(x - 0.25, y - 0.262, 0.105 + 0.01 * eye_width, 0.044 + 0.016 * stare), 0.35 * tone)
     paint(eye, 190)
     paint(eye * oval(x - 0.25, y - 0.27, 0.045, 0.045), 35)
     brow = 0.145 + 0.012 * brow_height - 0.035 * lift - 0.22 * knit * (x - 0.27) + 1.2 * (x - 0.26) ** 2
     paint(oval(x - 0.25, y - brow, 0.15, 0.022 + 0.006 * brow_weight, 0.7), 55 + 25 * hair)
+    # The nose and nostrils.
     tip = 0.56 + 0.02 * nose
     paint(0.4 * oval(x, y - tip, 0.13, 0.045, 1.2), 0.5 * tone)
     paint(oval(x - 0.055, y - tip, 0.03, 0.015, 0.8), 0.35 * tone)
-    width, opening = 0.19 + 0.02 * mouth_width + 0.04 * curve - 0.04 * gape, 0.006 + 0.06 * max(gape, 0)
+    # The lips and the opening between them.
+    width = 0.19 + 0.02 * mouth_width + 0.04 * curve - 0.04 * gape
+    opening = 0.006 + 0.06 * max(gape, 0)
     line = y - (0.77 + 0.015 * mouth_height + 0.03 * gape - 0.05 * curve * ((x / width) ** 2 - 0.4))
     paint(oval(x, line, width + 0.015, opening + 0.032 + 0.008 * lips), 0.68 * tone)
     paint(oval(x, line, width, opening), 35)
+    # Light from one side, and a sensor's noise.
     lit = image * (1 + random.normal(0, 0.15) * across) + random.normal(0, 3, image.shape)
     return np.clip(lit, 0, 255).astype(np.uint8)

@@ -35,11 +35,11 @@ def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC))
 
 
-def _checked(eyes: ArrayLike, shape: np.ndarray) -> np.ndarray:
+def _checked(eyes: ArrayLike, size: np.ndarray) -> np.ndarray:
     if np.size(eyes) != 4:
         raise UsageError("eyes are four numbers: left x, left y, right x, right y")
     pupils = np.reshape(eyes, (2, 2)).astype(float)
-    if not ((pupils >= 0) & (pupils < shape)).all() or np.linalg.norm(pupils[1] - pupils[0]) < 2:
+    if not ((pupils >= 0) & (pupils < size)).all() or np.linalg.norm(pupils[1] - pupils[0]) < 2:
         raise UsageError("the eye positions must be pixels inside the picture, and apart")
     # Some lists mean the subject's left and some the picture's; no one means a face upside down.
     return pupils[np.argsort(pupils[:, 0])]
