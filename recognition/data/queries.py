@@ -99,5 +99,7 @@ def narrow(values: np.ndarray) -> np.ndarray:
     least, greatest = int(whole.min()), int(whole.max())
     if max(-least, greatest) >= 1 << 62:
         raise UsageError("the model's numbers do not fit 64 bits; lower --scale")
-    unsigned = least >= 0 and greatest < 1 << 32
-    return whole.astype(np.min_scalar_type(greatest if unsigned else min(least, -greatest - 1)))
+    if least >= 0 and greatest < 1 << 32:
+        return whole.astype(np.min_scalar_type(greatest))
+    # A signed type holds n exactly when it holds -n - 1, and a negative number makes numpy choose one.
+    return whole.astype(np.min_scalar_type(min(least, -greatest - 1)))

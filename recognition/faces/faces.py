@@ -19,8 +19,7 @@ from .eye_regression import EyeRegressor, fit_eye_regressor
 from .features import Features
 
 if TYPE_CHECKING:  # these load OpenCV, which a server never needs
-    from .detector import Found
-    from .tracking import Tracker
+    from .detector import Found, Tracker
 
 Side = Annotated[int, Meta(ge=2, le=512)]
 Window = Annotated[int, Meta(ge=1, le=10_000)]

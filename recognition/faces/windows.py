@@ -51,7 +51,7 @@ class Windows:
     """
 
     def __init__(self, faces: Faces, name: str, length: int, step: int, *, tracked: bool) -> None:
-        from .tracking import Tracker
+        from .detector import Tracker
 
         self.faces, self._name, self._step = faces, name, step
         self._tracker = Tracker(quick=faces.search == "quick") if tracked else None

@@ -34,7 +34,7 @@ def drawn():
 
 def test_a_crop_with_no_face_found_gets_the_usual_eyes(drawn, monkeypatch):
     assert np.allclose(drawn.crops.eyes, (0.25, 0.27, 0.75, 0.27), atol=0.05)
-    monkeypatch.setattr("deadpan.recognition.faces.detector.candidates", lambda *_, **__: [])
+    monkeypatch.setattr("deadpan.recognition.faces.detector.finding.candidates", lambda *_, **__: [])
     assert drawn.face(DRAWN[0])[1] == USUAL_EYES
     for settings, side in (SETTINGS, 48), (drawn, 200):
         with pytest.raises(NoFaceError):

@@ -13,9 +13,8 @@ import deadpan
 from deadpan import NoFaceError, UsageError
 from deadpan.recognition.data.frames import frames as read_frames
 from deadpan.recognition.data.images import read_image
-from deadpan.recognition.faces import cascades, detector
 from deadpan.recognition.faces.alignment import align
-from deadpan.recognition.faces.detector import largest_face
+from deadpan.recognition.faces.detector import cascades, finding, largest_face
 from deadpan.recognition.faces.faces import Faces
 from deadpan.recognition.faces.features import Pixels
 from deadpan.recognition.faces.look_ahead import look_ahead
@@ -259,7 +258,7 @@ def test_a_folder_gives_an_answer_for_each_picture(model, tmp_path, monkeypatch)
     for number, picture in enumerate([FACE, BLANK, FACES.inputs[1]]):
         Image.fromarray(picture).save(tmp_path / f"{number}.png")
     look_ahead([tmp_path])
-    monkeypatch.delattr(detector, "_search")  # so only what was found ahead can serve
+    monkeypatch.delattr(finding, "_search")  # so only what was found ahead can serve
     first, blank, last = model.card.queries(tmp_path)
     assert (first.name, first.place) == (str(tmp_path / "0.png"), {}) and "no face" in blank.error
     assert (last.vector == model.card.encode(FACES.inputs[1]).vector).all()

@@ -25,7 +25,7 @@ from deadpan.protocol import Machine, Party, conversation
 from deadpan.protocol.core.messages import encode
 from deadpan.recognition.card import Card
 from deadpan.recognition.data.queries import Encoded
-from deadpan.recognition.faces import detector
+from deadpan.recognition.faces.detector import finding
 from deadpan.transport import tls
 
 
@@ -186,12 +186,12 @@ def test_a_view_with_batches_replays(view, tmp_path):
 
 
 async def test_the_command_searches_for_faces_before_it_dials(tmp_path, monkeypatch):
-    order, search, dial = [], detector._search, tls.dial
+    order, search, dial = [], finding._search, tls.dial
     faces = deadpan.synthetic_faces(3, size=32)
     model = deadpan.train(faces, features="pixels", k=1, size=(8, 8), align="none")
     card = msgspec.structs.replace(model.card, inputs=msgspec.structs.replace(model.card.inputs, align=True))
     Image.new("L", (64, 64), 128).save(tmp_path / "blank.png")
-    monkeypatch.setattr(detector, "_search", lambda *a: order.append("search") or search(*a))
+    monkeypatch.setattr(finding, "_search", lambda *a: order.append("search") or search(*a))
     monkeypatch.setattr(tls, "dial", lambda *a: order.append("dial") or dial(*a))
     async with serve(deadpan.Model(card, model.plan)) as service:
         runner = CliRunner(env={"DEADPAN_ADDRESS": service.address})

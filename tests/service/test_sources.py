@@ -14,8 +14,7 @@ from PIL import Image
 import deadpan
 from deadpan import NoFaceError, UsageError
 from deadpan.cli import main
-from deadpan.recognition.faces import detector
-from deadpan.recognition.faces.tracking import Tracker
+from deadpan.recognition.faces.detector import Tracker, finding
 
 FACES = deadpan.synthetic_faces(6, 2)
 HAPPY, SURPRISED = FACES.inputs[:2]
@@ -115,9 +114,9 @@ def test_a_tracked_stream_is_smoothed_and_ends_with_its_face(client):
 
 
 def test_the_tracker_finds_the_same_pupils_in_fewer_places(monkeypatch):
-    expected = [detector.largest_face(frame, quick=True).eyes.pupils for frame in FILM[:4]]
-    tracker, search, wholes = Tracker(quick=True), detector._search, []
-    monkeypatch.setattr(detector, "_search", lambda *given: wholes.append(given[2] is None) or search(*given))
+    expected = [finding.largest_face(frame, quick=True).eyes.pupils for frame in FILM[:4]]
+    tracker, search, wholes = Tracker(quick=True), finding._search, []
+    monkeypatch.setattr(finding, "_search", lambda *given: wholes.append(given[2] is None) or search(*given))
     assert np.allclose([tracker.find(frame).eyes.pupils for frame in FILM[:4]], expected, atol=1)
     assert wholes == [True, False, False, False]
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry import distance, moved, similarity, warp
 from .cascades import hits
-from .geometry import distance, moved, similarity, warp
 
 FACE = 128
 """The eyes are sought in a face box of this side."""

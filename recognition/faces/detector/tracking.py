@@ -4,7 +4,7 @@ from itertools import islice
 
 import numpy as np
 
-from .detector import UPRIGHT, Found, attempts, largest_face
+from .finding import UPRIGHT, Found, attempts, largest_face
 
 REFRESH = 25
 """The whole frame is searched at least this often, in case a larger face has come into view."""

@@ -9,11 +9,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ..data.queries import Box
+from ...data.queries import Box
+from ..geometry import size_of
 from .eyes import Eyes, glance_at_eyes, seek_eyes
-from .geometry import size_of
 from .search import CROP, Candidate, Search, candidates
 
+# These look for a crop that its face fills, and for a photograph's upright, tilted and distant faces.
 FILLED = Search(CROP, margin=20, smallest=44, fewest_hits=8, sure_hits=8, growth=1.08)
 UPRIGHT = Search(320, margin=24, smallest=24, fewest_hits=4)
 COARSE = Search(320, margin=24, smallest=24, fewest_hits=4, sure_hits=6, coarse=True)

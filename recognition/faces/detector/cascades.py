@@ -14,7 +14,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ...errors import DeadpanError
+from ....errors import DeadpanError
 
 _idle: defaultdict[str, list[Any]] = defaultdict(list)
 _lock = threading.Lock()

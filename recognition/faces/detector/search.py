@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ..data.queries import Box
+from ...data.queries import Box
+from ..geometry import moved
 from .cascades import hits
 from .eyes import usual_pupils
-from .geometry import moved
 
 CROP = 48
 """A picture that its face fills is searched at this size."""

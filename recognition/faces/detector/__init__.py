@@ -1,0 +1,23 @@
+"""Finding faces and their eyes. Importing this loads OpenCV, so the modules above it do so only on use."""
+
+from .finding import (
+    Found,
+    every_face,
+    face_in_small_crop,
+    find_eyes,
+    hints_at_turned_head,
+    largest_face,
+    remember,
+)
+from .tracking import Tracker
+
+__all__ = [
+    "Found",
+    "Tracker",
+    "every_face",
+    "face_in_small_crop",
+    "find_eyes",
+    "hints_at_turned_head",
+    "largest_face",
+    "remember",
+]
