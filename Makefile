@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint generated
 
 demo: .venv/base
 	$(BIN)/deadpan demo
@@ -14,6 +14,10 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	mkdir -p .venv/checkout && ln -sfn ../.. .venv/checkout/deadpan
 	$(BIN)/pyright
+
+generated: .venv/dev
+	$(BIN)/python docs/reference.py
+	$(BIN)/python docs/messages.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
