@@ -178,6 +178,8 @@ def _sources(inputs: tuple[str, ...]) -> list[str | bytes]:
 
     if inputs.count("-") > 1:
         raise UsageError("standard input can be read only once")
+    if "-" in inputs and (sys.stdin is None or sys.stdin.isatty()):
+        raise UsageError("nothing is piped to standard input")
     return [read_pipe(sys.stdin.buffer) if name == "-" else name for name in inputs]
 
 

@@ -92,12 +92,6 @@ def every_face(image: np.ndarray, *, quick: bool = False) -> list[Found]:
     return _recalled(image, quick, all_faces=True)
 
 
-def find_eyes(image: np.ndarray) -> Eyes | None:
-    """Return the eyes of the largest face, or None."""
-    face = largest_face(image)
-    return face.eyes if face else None
-
-
 def remember(image: np.ndarray, *, all_faces: bool) -> None:
     """Search a picture now, as any model might, so that the same search later takes no time."""
     for quick in False, True:
