@@ -3,12 +3,21 @@
 __init__.pyi lists the public API. Each name is imported on first use, to keep start-up quick.
 """
 
+import importlib
+
 import lazy_loader
 
-__getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
+_PUBLIC_MODULES = ("protocol", "strategies", "testing")
+_load, _, _names = lazy_loader.attach_stub(__name__, __file__)
 
-# `strategies` needs the `testing` extra, and `import *` and `help` must work without it.
-__all__ = [name for name in _names if name != "strategies"]  # pyright: ignore[reportUnsupportedDunderAll]
+# `import *` and `help` leave out the modules, because `strategies` needs the `testing` extra.
+__all__ = [name for name in _names if name not in _PUBLIC_MODULES]  # pyright: ignore[reportUnsupportedDunderAll]
+
+
+def __getattr__(name: str) -> object:
+    if name in _PUBLIC_MODULES:
+        return importlib.import_module(f".{name}", __name__)
+    return _load(name)
 
 
 def __dir__() -> list[str]:

@@ -23,7 +23,6 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, Future, wait
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -283,10 +282,12 @@ def swaps(clients: int, count: int, seconds: float) -> None:
 @main.command()
 @click.argument("model")
 @click.argument("folder", type=Path)
-@click.option("--count", default=1000, help="The folder's pictures are repeated up to this number.")
+@click.option("--count", default=1000, help="The most pictures to take from the folder.")
 def photographs(model: str, folder: Path, count: int) -> None:
     """The whole of one `deadpan classify` command, with its start-up."""
-    paths = [str(path) for path in islice(cycle(sorted(folder.rglob("*.jpg"))), count)]
+    # No picture is repeated, because the command remembers those that it has seen.
+    paths = [str(path) for path in sorted(folder.rglob("*.jpg"))[:count]]
+    count = len(paths)
     with served(model, None) as server:
         command, start = [sys.executable, "-m", "deadpan", "classify", "--json", *paths], time.perf_counter()
         done = subprocess.run(
