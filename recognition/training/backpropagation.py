@@ -19,7 +19,11 @@ MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.99
 
 
 class Recipe(NamedTuple):
-    """The settings of a fit. `smoothing` is the share of each label that is spread over all the classes."""
+    """The settings of a fit.
+
+    `smoothing` is the share of each label that is spread over all the classes. `push` is how far each input
+    is first moved in the direction that most raises its loss (Goodfellow, Shlens and Szegedy, 2015).
+    """
 
     steps: int
     rate: float
@@ -27,6 +31,7 @@ class Recipe(NamedTuple):
     input_dropout: float
     hidden_dropout: float
     smoothing: float
+    push: float = 0
 
 
 def fit_network(
@@ -72,12 +77,23 @@ def _gradients(
     """Return the gradient of a batch's mean cross-entropy for each parameter."""
     first, first_offsets, second, second_offsets = parameters
     inputs = inputs * _dropout(inputs.shape, recipe.input_dropout, random)
+    if recipe.push:
+        inputs += recipe.push * _worst_directions(parameters, inputs, targets)
     sums = inputs @ first + first_offsets
     slopes = (sums > 0) * _dropout(sums.shape, recipe.hidden_dropout, random)
     units = sums * slopes
     errors = (softmax(units @ second + second_offsets, axis=1) - targets) / len(targets)
     unit_errors = errors @ second.T * slopes
     return [inputs.T @ unit_errors, unit_errors.sum(axis=0), units.T @ errors, errors.sum(axis=0)]
+
+
+def _worst_directions(parameters: list[np.ndarray], inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Return, for each input, the direction of unit length in which its loss rises fastest."""
+    first, first_offsets, second, second_offsets = parameters
+    units = np.maximum(inputs @ first + first_offsets, 0)
+    errors = softmax(units @ second + second_offsets, axis=1) - targets
+    gradients = (errors @ second.T * (units > 0)) @ first.T
+    return gradients / (np.linalg.norm(gradients, axis=1, keepdims=True) + 1e-9)
 
 
 def _dropout(shape: tuple[int, ...], share: float, random: np.random.Generator) -> np.ndarray:
