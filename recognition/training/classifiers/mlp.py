@@ -62,7 +62,7 @@ def _damping(centred: np.ndarray) -> Transform:
     from sklearn.utils.extmath import randomized_svd
 
     count = max(min(DAMPED_DIRECTIONS, min(centred.shape) // 8), 1)
-    _, deviations, directions = randomized_svd(centred, count, n_iter=2, random_state=0)
+    _, deviations, directions = randomized_svd(centred, count, n_iter=2, random_state=0)  # pyright: ignore[reportArgumentType]
     variances = np.square(deviations) + 1e-6
     removed = (1 - (variances[-1] / variances) ** DAMPING)[:, None] * directions
     return lambda rows: rows - rows @ directions.T @ removed

@@ -69,7 +69,7 @@ def prepare(data: Data, *, contact_sheet: PathLike | None = None, **given: Any) 
             names = some([inputs.column_name(column) for column in inputs.clipped])
             notes += (f"far values in {names} are taken as the end of the column's range",)
     else:
-        inputs = options.faces_for(dataset.inputs)
+        inputs = options.faces_for(list(dataset.inputs))
         # Misaligned copies of large faces would take too long.
         may_be_network = classifier_is_open or options.classifier == "mlp"
         for_network = may_be_network and inputs.eye_regressor is not None and inputs.size == SMALL_FACE
