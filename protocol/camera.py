@@ -59,10 +59,11 @@ def camera(
     with party.phase("setup"):
         paillier = Paillier(*paillier_numbers(pinned, bits), party.entropy.split(), party.count)
     with party.phase("handshake"):
-        briefing = yield from party.receive("server", Briefing, len(pinned.n))
+        briefing = yield from party.receive("server", Briefing, conversation.MAX_WELCOME_BYTES)
     if briefing.n != pinned.n:
         raise PeerError("the server's analyst does not hold the key that this camera has pinned")
     _check_model(briefing.spec)
+    _checked(suite).check_workload(briefing.spec)
     code, stage = briefing.spec.code, briefing.spec.first
     for x in map(code.checked, vectors):
         yield from _announce(party, "server", more=True)
