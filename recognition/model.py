@@ -2,17 +2,13 @@
 
 from typing import Any
 
-from msgspec import structs
 from numpy.typing import ArrayLike
 
 from .. import storage
 from ..errors import UsageError
 from ..protocol.plan.maps import Secret
-from ..protocol.plan.pipeline import Pipeline
-from ..protocol.plan.plan import Plan, PlanRecord
+from ..protocol.plan.plan import ModelFile, Plan
 from .card import Card
-
-FORMAT = 2
 
 
 class Model(Secret, frozen=True):
@@ -32,30 +28,25 @@ class Model(Secret, frozen=True):
 
     def save(self, path: storage.PathLike) -> None:
         """Write the model to a file that only its owner can read."""
-        storage.save(
-            path, "model", FORMAT, _Stored(self.card, self.plan.to_record(), agreement=self.agreement)
-        )
+        ModelFile(self.card, self.plan.to_record(), agreement=self.agreement).save(path)
 
     @staticmethod
     def load(path: storage.PathLike) -> "Model":
         """Read a model that this release or an earlier one saved."""
-        stored = storage.load(path, "model", FORMAT, _Stored)
-        try:
-            if stored.graph:
-                plan = Plan.from_record(stored.graph)
-            elif stored.plan:
-                plan = Plan(**structs.asdict(stored.plan))
-            else:
-                raise UsageError("it has no plan")
-            return Model(stored.card, plan, stored.agreement)
-        except UsageError as error:
-            raise UsageError(f"{path} is damaged: {error}") from None
+        model = load_model_or_plan(path)
+        if isinstance(model, Plan):
+            raise UsageError(
+                f"{path} is a bare plan, which takes only integer arrays; use Plan.load and `ask`"
+            )
+        return model
 
 
-class _Stored(Secret, frozen=True, omit_defaults=True):
-    """Format 2 has a `graph`. Format 1 has a `plan`, which is the arguments of `Plan(...)`."""
-
-    card: Card
-    graph: PlanRecord | None = None
-    plan: Pipeline | None = None
-    agreement: float | None = None
+def load_model_or_plan(path: storage.PathLike) -> Model | Plan:
+    """Read a model file, which gives a plan alone if it has no card."""
+    stored, plan = ModelFile.load(path)
+    try:
+        return (
+            plan if stored.card is None else Model(storage.convert(stored.card, Card), plan, stored.agreement)
+        )
+    except ValueError as error:
+        raise UsageError(f"{path} is damaged: {error}") from None

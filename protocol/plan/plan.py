@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ... import storage
 from ...errors import UsageError
 from .folding import folded, in_order
 from .maps import Affine, Scores, Secret, Selection, Table
@@ -16,6 +17,8 @@ from .pipeline import Pipeline
 from .spec import MAX_NODES, Answer, KnownOperation, Spec, check_graph
 from .value import Value
 
+FORMAT = 2
+
 
 class PlanRecord(Secret, frozen=True):
     """A plan as it is stored. It has no widths: they are worked out again from the values when it is read."""
@@ -24,6 +27,31 @@ class PlanRecord(Secret, frozen=True):
     outputs: Annotated[list[int], msgspec.Meta(max_length=MAX_NODES)]
     secrets: list[np.ndarray]
     """One for each step that is a server's value, in order."""
+
+
+class ModelFile(Secret, frozen=True, omit_defaults=True):
+    """Format 2 has a `graph`, and a card unless the plan is bare. Format 1 has `Plan`'s arguments."""
+
+    card: Any = None
+    graph: PlanRecord | None = None
+    plan: Pipeline | None = None
+    agreement: float | None = None
+
+    def save(self, path: storage.PathLike) -> None:
+        storage.save(path, "model", FORMAT, self)
+
+    @staticmethod
+    def load(path: storage.PathLike) -> tuple["ModelFile", "Plan"]:
+        """Give the file and its plan."""
+        stored = storage.load(path, "model", FORMAT, ModelFile)
+        try:
+            if stored.graph:
+                return stored, Plan.from_record(stored.graph)
+            if stored.plan:
+                return stored, Plan(**msgspec.structs.asdict(stored.plan))
+            raise UsageError("it has no plan")
+        except (ValueError, TypeError) as error:
+            raise UsageError(f"{path} is damaged: {error}") from None
 
 
 class Plan:
@@ -85,6 +113,15 @@ class Plan:
             array for i, array in self.constants.items() if isinstance(nodes[i].operation, ServerValue)
         ]
         return PlanRecord(steps, list(self.spec.outputs), secrets)
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write the plan, with no card, to a model file that only its owner can read."""
+        ModelFile(graph=self.to_record()).save(path)
+
+    @staticmethod
+    def load(path: storage.PathLike) -> "Plan":
+        """Read the plan of any model file."""
+        return ModelFile.load(path)[1]
 
     @property
     def levels(self) -> int:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,7 +18,7 @@ from deadpan.protocol import OtEngine, PaillierKeys, conversation
 from deadpan.protocol.core.deviation import rewrite
 from deadpan.protocol.crypto.entropy import Seeded
 from deadpan.protocol.garbled.binding import CheckSize
-from deadpan.protocol.garbled.ot_extension import Choices, OtExtension
+from deadpan.protocol.garbled.ot_extension import Choices, OtExtension, Trees
 from deadpan.protocol.suite import SUITES
 from deadpan.strategies import programs
 
@@ -189,6 +190,60 @@ def test_a_shift_at_any_load_of_any_program_gives_noise(program, load, element):
         assert set(answers) == {plan.evaluate(x)}
     else:
         assert all(len(set(column)) > 1 for column in zip(*answers, strict=True))
+
+
+@pytest.mark.parametrize("load", [0, 1])
+def test_each_load_of_one_round_is_bound(load):
+    plan = trace(lambda x: (np.array([[3, 5]]) @ x, np.array([[7, 9]]) @ x), shape=2, range=(0, 255))
+    target = Target(SUITES["ot"], Seeded(4))
+    answers = target.attack(
+        plan, lambda c: conversation.ask_many(c, [np.arange(2)] * 20), shifting(lambda bits: 1, load)
+    )
+    assert len(set(answers)) == 20
+
+
+def test_every_message_of_a_long_input_is_checked():
+    plan, numbers = trace(lambda x: np.ones(5000, int) @ x, shape=5000, range=(0, 255)), iter(range(9))
+
+    def spoil_the_second(role):
+        return rewrite(role, Choices, digest=lambda digest: bytes(32) if next(numbers) == 1 else digest)
+
+    target = Target(SUITES["ot"], Seeded(5))
+    with pytest.raises(CheatDetected):
+        target.attack(plan, lambda c: conversation.ask(c, np.zeros(5000, int)), deviate=spoil_the_second)
+    assert "Corrections" not in [frame.kind.__name__ for frame in target.frames]
+
+
+@pytest.mark.parametrize("position", [0, 40, 1000, -1])
+def test_every_trees_commitment_is_checked(position):
+    def flip(proofs):
+        altered = bytearray(proofs)
+        altered[position] ^= 1
+        return bytes(altered)
+
+    with pytest.raises(CheatDetected, match="trees"):
+        Target(SUITES["ot"], Seeded(6)).attack(
+            PLAN,
+            lambda c: conversation.ask(c, [0] * 4),
+            deviate=lambda role: rewrite(role, Trees, proofs=flip),
+        )
+
+
+def test_a_client_cannot_choose_its_columns_after_it_knows_the_checks_key():
+    class Adaptive(OtExtension):
+        def masked(self, u, x):
+            """GHASH cannot see a difference of h in one block and 1 in the block before, for its key h."""
+            key = self.transcript.digest()[:16]
+            h = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update(bytes(16))
+            masked = super().masked(u, x)
+            masked[3, :4] ^= np.frombuffer(b"\x80" + bytes(15) + h, "<u8")
+            return masked
+
+    plan = trace(lambda x: x.max(), shape=16, range=(0, 255))
+    with pytest.raises(CheatDetected):
+        Target(SUITES["ot"], Seeded(7)).attack(
+            plan, lambda c: conversation.ask(c, [0] * 16), {OtExtension: Adaptive}
+        )
 
 
 @pytest.mark.parametrize("x", [[-6, 0], [0, 11], [15, -16]])

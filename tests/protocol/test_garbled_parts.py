@@ -1,17 +1,20 @@
+from hashlib import sha256, sha512
 from itertools import product
 
 import numpy as np
 import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from nacl import bindings as sodium
 from pair import exchange, machines, play
 
 from deadpan import MemoryNetwork, Opened, PeerError, Sent, local
 from deadpan.protocol import Affine, Euclidean, GarbledEngine, Pairwise, Plan, Session, Table
 from deadpan.protocol.core.messages import decode, encode
 from deadpan.protocol.crypto import labels, subspace
-from deadpan.protocol.garbled import circuits
+from deadpan.protocol.garbled import base_ot, circuits
 from deadpan.protocol.garbled.base_ot import BaseOt, ChooserPoints, SenderPoint
 from deadpan.protocol.garbled.garbled_engine import numbers, wires
 from deadpan.protocol.garbled.gilboa import Gilboa, Vectors, Weights
@@ -200,6 +203,26 @@ async def test_lookup_of_every_position(index_bits, bits):
     client, server = await play(Lookup, steps, steps, sinks=[events.append])
     assert ((client + server) % 2**bits == tables[rows, index] * factors % 2**bits).all()
     assert any(isinstance(event, Opened) for event in events) and len(set(server % 2**bits)) > 50
+
+
+def test_the_hash_is_that_of_guo_katz_wang_and_yu():
+    seed, label = bytes(range(16)), np.array([[5, 9]], np.uint64)
+    permute = Cipher(algorithms.AES(sha256(seed + bytes(8)).digest()[:16]), modes.ECB()).encryptor().update
+    once = np.frombuffer(permute(label.tobytes()) * 3, "<u8")
+    twice = np.frombuffer(permute((once ^ np.arange(6, dtype=np.uint64)).tobytes()), "<u8")
+    assert (labels.Hash(seed)(label, blocks=3) == twice ^ once).all()
+
+
+def test_a_leafs_witness_does_not_hold_its_stream_key():
+    key, witness = subspace._expand(12345)
+    assert key[:8] not in witness.to_bytes(32) and key[8:] not in witness.to_bytes(32)
+
+
+def test_base_ot_hashes_to_a_point_whose_logarithm_nobody_knows():
+    digest = sha512(b"deadpan base OT" + bytes([0, 0, 0, 7, 1]) + GENERATOR).digest()
+    halves = map(sodium.crypto_core_ed25519_from_uniform, (digest[:32], digest[32:]))
+    assert base_ot._to_point(7, 1, GENERATOR) == sodium.crypto_core_ed25519_add(*halves)
+    assert len({base_ot._key(number, side, GENERATOR) for number in (0, 1) for side in (0, 1)}) == 4
 
 
 def test_the_hash_key_changes_with_each_query_and_with_use():

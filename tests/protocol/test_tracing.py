@@ -144,6 +144,13 @@ def test_what_is_worked_out_from_a_public_array_is_secret_again():
     assert "PublicValue" not in {type(node.operation).__name__ for node in plan.spec.nodes}
 
 
+def test_a_traced_plan_is_saved_and_loaded(tmp_path):
+    traced(network).save(tmp_path / "plan")
+    assert Plan.load(tmp_path / "plan").evaluate(X) == (network(X),)
+    with pytest.raises(UsageError, match="bare plan"):
+        deadpan.Model.load(tmp_path / "plan")
+
+
 def test_a_plan_keeps_its_own_copy_of_the_secrets():
     weights = W.copy()
     plan = traced(lambda x: weights @ x)
