@@ -28,6 +28,8 @@ from .lattice import AuditedRlweProduct
 
 
 class Planted(Part):
+    """A part with a deliberate flaw, which runs only in a simulation."""
+
     def __init__(self, session: Session) -> None:
         if session.party.exposed:
             raise UsageError("a planted flaw is for simulations, and is refused over TCP")
@@ -35,11 +37,15 @@ class Planted(Part):
 
 
 class NoMask(Planted, Blinding):
+    """Values are sent for decryption with no mask."""
+
     def masks(self, count: int, bits: int) -> list[int]:
         return [0] * count
 
 
 class ShortMask(Planted, Blinding):
+    """Masks are only four bits longer than the values that they hide."""
+
     def masks(self, count: int, bits: int) -> list[int]:
         return self.party.entropy.integers(count, bits + 4)
 
@@ -80,6 +86,8 @@ class VariableLength(Planted, Projection):
 
 
 class NoRerandomise(Planted, PaillierKeys):
+    """The server returns ciphertexts without fresh randomness."""
+
     def setup(self) -> Steps[None]:
         yield from super().setup()
         if self.serving:
@@ -100,11 +108,15 @@ class SplitNonce(Planted, PaillierKeys):
 
 
 class NoShuffle(Planted, Comparison):
+    """A comparison's terms are sent in the order of their bits."""
+
     def shuffled(self, terms: Ciphertexts, each: int) -> Ciphertexts:
         return terms
 
 
 class FixedDirection(Planted, Comparison):
+    """The server always compares in the same direction, so the client learns the outcome."""
+
     def directions(self, count: int) -> np.ndarray:
         return np.ones(count, int)
 
@@ -136,11 +148,11 @@ class DistanceInAnswer(Planted):
 
 
 class DgkDistanceInAnswer(DistanceInAnswer, DgkEngine):
-    pass
+    """That flaw, under `paillier`."""
 
 
 class GarbledDistanceInAnswer(DistanceInAnswer, GarbledEngine):
-    pass
+    """That flaw, in the suites that garble."""
 
 
 class TweakRestart(Planted, GarbledEngine):
@@ -167,6 +179,8 @@ class UnmaskedCoefficients(Planted, AuditedRlweProduct):
 
 
 class Flaw(NamedTuple):
+    """The parts that plant one flaw, and the suites in which they can."""
+
     substitutes: dict[Any, type[Part]]
     suites: tuple[str, ...]
     """Those that have the part."""

@@ -14,7 +14,7 @@ from deadpan.audit.leakage.report import FALSE_ALARM_RATE
 from deadpan.audit.leakage.search import LEAST_RUNS
 from deadpan.executors import executor
 
-SUITES = ("paillier", "hybrid", "ot")
+SUITES = ("paillier", "hybrid", "ot", "lattice")
 # For each flaw: the one built-in pair that is run, and the subprotocol in which it must be found.
 TARGETS = {
     "no-mask": ("nearest neighbour: tied", "squared-norm"),
@@ -30,6 +30,8 @@ TARGETS = {
     "distance-in-answer": ("nearest neighbour: tied", "answer"),
     "variable-length": ("values: black", "projection"),
     "tweak-restart": ("nearest neighbour: tied", "argmin"),
+    "no-flooding": ("RLWE product: sparse", "rlwe-product"),
+    "unmasked-coefficients": ("RLWE product: black", "rlwe-product"),
 }
 PAIRS_AN_AUDIT = 2
 

@@ -37,9 +37,9 @@ def inspect(files: tuple[Path, ...], html: Path | None, as_json: bool, as_csv: b
     if others or html or as_csv:
         raise UsageError("a model is inspected alone, and without --html or --csv")
     from ..parties.model_summary import ModelSummary
-    from ..recognition.model import Model
+    from ..recognition.model import load_model_or_plan
 
-    summary = ModelSummary(Model.load(path))
+    summary = ModelSummary(load_model_or_plan(path))
     click.echo(json.dumps(summary.as_dict()) if as_json else summary)
 
 

@@ -6,19 +6,22 @@ import msgspec
 from rich.filesize import decimal
 
 from ..protocol.core.keys import DEFAULT_KEY_BITS
+from ..protocol.plan.plan import Plan
 from ..protocol.suite import SUITES, refusals
 from ..recognition.model import Model
 from ..text import printable, table
 
 LONGEST_LIST = 12
 """The text shows this many of a list's items, and the JSON all of them."""
+LONGEST_TEXT = 100
 
 
 class ModelSummary:
     """Reads only the model's public half, so it shows nothing that a client could not see."""
 
-    def __init__(self, model: Model) -> None:
-        self._card, self._spec = model.card, model.plan.spec
+    def __init__(self, model: Model | Plan) -> None:
+        self._card = model.card if isinstance(model, Model) else None
+        self._spec = (model.plan if isinstance(model, Model) else model).spec
         self._refusals = refusals(self._spec)
 
     def as_dict(self) -> dict[str, Any]:
@@ -31,23 +34,33 @@ class ModelSummary:
             else:
                 cost = suite.estimate(self._spec)
                 suites[name] |= {"bytes": cost.bytes, "flights": cost.flights, "memory": cost.memory}
-        card = msgspec.to_builtins(self._card, enc_hook=lambda array: array.tolist())
-        return {**card, "spec": str(self._spec), "suites": suites}
+        return {**self._card_fields(), "spec": str(self._spec), "suites": suites}
 
-    def __str__(self) -> str:
-        summary, card = self.as_dict(), self._card
+    def _card_fields(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self._card or {}, enc_hook=lambda array: array.tolist())
+
+    def _introduction(self) -> list[str]:
+        card = self._card
+        if card is None:
+            return ["The plan takes integers, and answers with integers.", "", "A client learns the answer,"]
         if card.classes:
             count = self._spec.answer_length
             chosen = f"the best {count}" if count > 1 else "one"
             answer = f"{chosen} of {len(card.classes):,} classes: {_brief(card.classes)}"
         else:
             answer = f"a value for {_brief([target.name for target in card.targets])}"
-        inputs = dict(summary["inputs"])
-        lines = [
+        inputs = self._card_fields()["inputs"]
+        return [
             f"The model takes {inputs.pop('type')}, and answers with {answer}.",
             "",
             "A client learns the answer, how to encode its input:",
             *(f"  {name}: {_brief(value)}" for name, value in inputs.items() if value != ()),
+        ]
+
+    def __str__(self) -> str:
+        summary = self.as_dict()
+        lines = [
+            *self._introduction(),
             "and the shape of the computation, but none of the model's values:",
             *(f"  {line}" for line in summary["spec"].splitlines()),
         ]
@@ -74,4 +87,6 @@ def _brief(value: Any) -> str:
     if isinstance(value, list | tuple):
         more = f" and {len(value) - LONGEST_LIST:,} more" if len(value) > LONGEST_LIST else ""
         return ", ".join(map(_brief, value[:LONGEST_LIST])) + more
+    if isinstance(value, str) and len(value) > LONGEST_TEXT:
+        return value[:LONGEST_TEXT] + "…"
     return f"{value:.4g}" if isinstance(value, float) else str(value)

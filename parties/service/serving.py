@@ -14,7 +14,7 @@ from rich.filesize import decimal
 from ...errors import DeadpanError, UsageError
 from ...protocol.plan.plan import Plan
 from ...protocol.suite import Suite, find_suite
-from ...recognition.model import Model
+from ...recognition.model import Model, load_model_or_plan
 from ...storage import PathLike, read_bytes
 from ..server import DEFAULT_SUITES, Server
 from .access.address import Address, parse_endpoint
@@ -171,7 +171,7 @@ async def serve(
 
 def _server(model: Model | Plan | PathLike, suites: list[Suite], memory_bytes: int) -> Server:
     """Return a server for the model, unless no client could query it under any of the suites."""
-    server = Server(model if isinstance(model, Model | Plan) else Model.load(model), suites=suites)
+    server = Server(model if isinstance(model, Model | Plan) else load_model_or_plan(model), suites=suites)
     spec, reasons = server.plan.spec, []
     for suite in suites:
         try:

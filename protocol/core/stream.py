@@ -11,6 +11,8 @@ FRAME = 1 << 18
 
 
 class Chunk(Message, frozen=True):
+    """The next bytes of a stream."""
+
     data: bytes
 
 

@@ -56,4 +56,4 @@ def to_bits(numbers: np.ndarray, bits: int) -> np.ndarray:
 def from_bits(bits: np.ndarray) -> list[int]:
     """The inverse of `to_bits`."""
     packed = np.packbits(bits.T, axis=1, bitorder="little")
-    return [int.from_bytes(row, "little") for row in packed]
+    return [int.from_bytes(row.tobytes(), "little") for row in packed]

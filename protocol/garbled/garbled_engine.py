@@ -122,6 +122,7 @@ class GarbledEngine(SelectionEngine):
         return numbers(result)
 
     def estimate(self, total: Estimate, work: Work) -> None:
+        """Add the cost of this work in the circuit."""
         gates = work.gates
         for count, bits, moved_bits, levels, in_circuit in work.comparisons:
             if in_circuit:

@@ -99,6 +99,7 @@ class ShareEngine(AffineEngine):
                 )
 
     def share_of_run(self, work: Workspace, run: list[int]) -> Steps[np.ndarray]:
+        """This party's share of the last node in a run of linear nodes."""
         bits, shares = self.spec.nodes[run[-1]].bits, dict[int, np.ndarray]()
         for index in run:
             node = self.spec.nodes[index]
@@ -115,6 +116,7 @@ class ShareEngine(AffineEngine):
         return shares[run[-1]]
 
     def is_product(self, index: int) -> bool:
+        """Whether this node needs a private product, and not only local sums."""
         return index in self.given or is_product(self.spec, self.spec.nodes[index])
 
     def product(self, work: Workspace, index: int, bits: int) -> Steps[np.ndarray]:
@@ -127,6 +129,7 @@ class ShareEngine(AffineEngine):
             return self.plus_offsets(work, index, (yield from self.multiply(work, index, factors, bits)))
 
     def multiply(self, work: Workspace, index: int, factors: Factors, bits: int) -> Steps[np.ndarray]:
+        """This party's share, modulo 2^bits, of the product of the factors."""
         (share,) = yield from self.gilboa.run(factors.x, [Weights(factors.rows, bits, factors.matrix)])
         return share.reshape(work.batch, -1)
 
@@ -196,14 +199,17 @@ class ShareEngine(AffineEngine):
         total.memory += 2 * LABEL_BYTES * self.answer_bits
 
     def estimate_entering(self, total: Estimate, wires: int) -> None:
+        """Add the cost of bringing this many of the client's bits into the circuit."""
         self.circuit.ot.estimate(total, wires)
         total.memory += 2 * LABEL_BYTES * wires
 
     def estimate_adding(self, total: Estimate, end: Node) -> None:
+        """Add the cost of summing a node's two shares inside the circuit."""
         self.circuit.estimate(total, Work(gates=end.size * (end.bits - 1)))
         total.memory += 2 * LABEL_BYTES * end.size * end.bits
 
     def estimate_product(self, total: Estimate, index: int, bits: int) -> None:
+        """Add the cost of one node's private product."""
         node = self.spec.nodes[index]
         if isinstance(node.operation, indexing.Lookup):
             length = self.spec.nodes[node.operands[0]].shape[-1]

@@ -85,13 +85,16 @@ class Blinding(Part):
 
     @property
     def ciphertext_bytes(self) -> int:
+        """The size of one Paillier ciphertext."""
         return self.session.key_bits // 4
 
     def estimate_masking(self, total: Estimate, count: int, bits: int) -> None:
+        """Add the cost of sending masked values to the client."""
         packed = ceil_div(count, self._layout(bits)[0])
         total.receive(packed * self.ciphertext_bytes, ciphertexts=count)
 
     def estimate_encrypting(self, total: Estimate, count: int) -> None:
+        """Add the cost of fresh ciphertexts from the client."""
         total.send(count * self.ciphertext_bytes, ciphertexts=count)
 
     def _layout(self, bits: int) -> tuple[int, int]:

@@ -138,6 +138,7 @@ class Comparison(Part):
         return [bool(row.any()) for row in zeros]
 
     def estimate(self, total: Estimate, count: int, l: int, *, product: bool) -> None:
+        """Add the cost of `count` comparisons of `l` bits."""
         dgk_bytes = self.session.key_bits // 8
         self.blinding.estimate_masking(total, count, l)
         # A DGK ciphertext takes about an eighth of the time of one of Paillier's.

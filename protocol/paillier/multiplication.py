@@ -42,5 +42,6 @@ class Multiplication(Part):
         return Ciphertexts.concatenate(pieces) - (a * s + b * r + [x * y for x, y in zip(r, s, strict=True)])
 
     def estimate(self, total: Estimate, count: int, bits: int) -> None:
+        """Add the cost of `count` products."""
         self.blinding.estimate_masking(total, 2 * count, bits)
         self.blinding.estimate_encrypting(total, count)

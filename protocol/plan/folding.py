@@ -57,6 +57,9 @@ def folded(results: Sequence[Value]) -> list[Value]:
             operands = tuple(new[id(operand)] for operand in value.operands)
             unchanged = all(a is b for a, b in zip(operands, value.operands, strict=True))
             new[id(value)] = folder.fold(value if unchanged else Value(value.operation, operands))
+        except TooWide:
+            # A rewrite loosened an operand's bounds too far. The graph as it was written does fit.
+            return list(results)
         finally:
             current_phase.reset(token)
         if uses[id(value)] > 1:

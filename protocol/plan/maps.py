@@ -67,6 +67,7 @@ class Additive(Secret, frozen=True, tag="additive"):
 
     @property
     def levels(self) -> int:
+        """How many values each element of the input can take."""
         return self.matrix.shape[2] + 1
 
 

@@ -116,6 +116,7 @@ class Spec(Public, frozen=True, dict=True):
         )
 
     def operands(self, node: Node) -> list[Node]:
+        """The nodes that this one reads."""
         return [self.nodes[index] for index in node.operands]
 
     @cached_property
@@ -163,6 +164,7 @@ class Spec(Public, frozen=True, dict=True):
 
     @property
     def answer_length(self) -> int:
+        """How many numbers the client is told."""
         return sum(self.nodes[index].size for index in self.outputs)
 
     def gives(self, *, classes: int, values: int) -> bool:

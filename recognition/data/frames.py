@@ -73,7 +73,9 @@ def _video(file: IO[bytes], name: str) -> Iterator[Frame]:
     except ImportError:
         raise UsageError(f"{name} is a video, which needs deadpan's `video` extra") from None
     options = {"format_whitelist": CONTAINERS}
-    with av.open(file, "r", container_options=options, metadata_errors="replace") as video:
+    # Before PyAV 19, a title that is not UTF-8 raised an error unless this option was given.
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+    with av.open(file, "r", container_options=options, **lenient) as video:
         stream = _picture_track(name, video)
         end, last, damaged = 0.0, None, False
         for packet in video.demux():
