@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import deadpan
+from deadpan.protocol import Plan
 
 FOLDER = Path(__file__).with_name("formats")
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
@@ -40,3 +41,20 @@ def test_a_stored_transcript_is_whole(view):
     if view != "wire":
         with pytest.raises(deadpan.UsageError, match=r"deadpan 1\.0\.0"):
             deadpan.replay(transcript.path)
+
+
+def test_a_stored_plan_answers_as_it_did():
+    plan = Plan.load(FOLDER / "2-bare-plan.model")
+    assert [list(plan.evaluate(x)) for x in ([0, 9, 3], [7, 1, 2])] == [[1, 18], [0, 24]]
+
+
+def test_a_stored_transcript_of_a_users_protocol_is_whole():
+    transcript = deadpan.Transcript(FOLDER / "2-own-protocol.transcript")
+    assert transcript.damage is None
+    assert (
+        deadpan.Digest(transcript).hex() == "9a4c23ccdecc9c32c4bdc1238cc889dc58a1b523e7f80043315ec51161d0b572"
+    )
+
+
+def test_a_stored_roster_is_whole():
+    assert list(deadpan.Roster.load(FOLDER / "1-roster.toml").parties) == ["p0", "p1"]

@@ -104,7 +104,7 @@ def _weighted_mean(draw: Draw) -> Plan:
 
 def _heavy_weights(draw: Draw) -> Plan:
     """Weights large enough to show in the noise of an RLWE product, and inputs that do too."""
-    return Plan(256, _affine(draw, 127, 2, 16), Vote(2), tags=np.arange(2))
+    return Plan(256, _affine(draw, 127, 8, 16), Vote(2), tags=np.arange(8) % 2)
 
 
 def _network(draw: Draw) -> Plan:

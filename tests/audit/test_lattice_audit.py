@@ -43,7 +43,7 @@ def pair(kind, key_holder, observer=None):
 def opened(pair, field, secret, runs):
     views = [run for connection in connections(pair, [secret] * runs, "seed") for run in connection.runs]
     return np.concatenate(
-        [values for view in views for place, values in view.items() if place[2:] == (field, "value")]
+        [values for view in views for place, values in view.items() if place[2:4] == (field, "value")]
     )
 
 

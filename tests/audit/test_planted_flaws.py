@@ -29,6 +29,8 @@ PLANTED = [
     ("distance-in-answer", "ot", NEAREST, "client", "answer", "revealed"),
     ("variable-length", None, "values: black", "server", "projection", "values"),
     ("tweak-restart", None, NEAREST, "client", "argmin", "data"),
+    ("no-flooding", None, "RLWE product: sparse", "client", "projection/rlwe-product", "noise-bits"),
+    ("unmasked-coefficients", None, "RLWE product: black", "server", "projection/rlwe-product", "share"),
 ]
 
 
@@ -101,6 +103,7 @@ def test_a_flaw_that_is_not_on_the_list_is_found(audit, built_in, substitutes, p
         ("paillier", [NEAREST, "least score: rising", VALUES, "top-k and vote: mixed"]),
         ("hybrid", ["nearest neighbour, packed: extreme", "kernel table: black"]),
         ("ot", ["kernel table: tied", "long input"]),
+        ("lattice", ["RLWE product: sparse", "RLWE product: black"]),
     ],
 )
 def test_a_sound_suite_comes_out_clean(audit, built_in, suite, pairs):

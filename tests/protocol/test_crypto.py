@@ -1,4 +1,5 @@
 import copy
+import hashlib
 import math
 import os
 import pickle
@@ -164,7 +165,7 @@ def test_a_stock_hands_out_each_value_once_and_in_order(moves):
 HOLDERS = [
     (lambda: Seeded(0), lambda seeded: seeded.read(1)),
     (lambda: schemes()[0], lambda scheme: scheme.encrypt([1])),
-    (lambda: labels.Hash(bytes(16)), lambda hash: hash(np.zeros(2, np.uint64))),
+    (lambda: labels.Hash(bytes(16)), lambda hash: hash(np.zeros((1, 2), np.uint64))),
 ]
 
 
@@ -188,7 +189,8 @@ def test_one_time_randomness_survives_no_copy_or_fork(make, use):
 
 
 def test_the_hash_is_the_published_one_with_a_new_tweak_for_each_block():
-    key, x = bytes(range(16)), Seeded(0).words(4)
+    seed, x = bytes(range(16)), Seeded(0).words(4)
+    key = hashlib.sha256(seed + bytes(8)).digest()[:16]
     aes = Cipher(algorithms.AES(key), modes.ECB()).encryptor()
 
     def pi(block):
@@ -197,16 +199,20 @@ def test_the_hash_is_the_published_one_with_a_new_tweak_for_each_block():
     def expected(label, i):
         return pi(pi(label) ^ np.array([2 * i, 2 * i + 1], np.uint64)) ^ pi(label)
 
-    hash = labels.Hash(key)
-    assert hash(x).tolist() == [*expected(x[:2], 0), *expected(x[2:], 1)]
-    assert hash(x[:2], blocks=2).tolist() == [*expected(x[:2], 2), *expected(x[:2], 3)]
-    assert hash.one_block_of(x, 3, np.array([2, 1])).tolist() == [*expected(x[:2], 6), *expected(x[2:], 8)]
+    hash = labels.Hash(seed)
+    assert hash(x[None]).ravel().tolist() == [*expected(x[:2], 0), *expected(x[2:], 1)]
+    assert hash(x[None, :2], blocks=2).ravel().tolist() == [*expected(x[:2], 2), *expected(x[:2], 3)]
+    assert hash.one_block_of(x, 3, np.array([2, 1])).ravel().tolist() == [
+        *expected(x[:2], 6),
+        *expected(x[2:], 8),
+    ]
     assert hash.next_tweak == 10
 
 
 def test_transposing_turns_rows_of_bits_into_labels():
     bits = np.random.default_rng(0).integers(0, 2, (128, 192), np.uint8)
-    transposed = labels.transpose(np.array([labels.row_of(row) for row in bits]))
+    transposed = np.empty((64, 3, 2), np.uint64)
+    labels.transpose(np.array([labels.row_of(row) for row in bits]), transposed)
     assert (np.unpackbits(transposed.view(np.uint8), bitorder="little").reshape(192, 128) == bits.T).all()
 
 
@@ -221,6 +227,6 @@ def test_the_server_regrows_every_leaf_but_one(delta):
 @pytest.mark.parametrize("bits", range(4, 65, 4))
 def test_words_travel_in_whole_bytes(bits):
     values = np.array([0, 2**bits - 1, *Seeded(0).integers(5, bits)], words.word(bits))
-    data = words.to_bytes(values, bits)
+    data = b"".join(plane.tobytes() for plane in words.to_planes(values, bits))
     assert len(data) == 7 * math.ceil(bits / 8)
     assert words.from_bytes(data, bits).tolist() == values.tolist()

@@ -101,3 +101,41 @@ def test_the_audit_is_clean_on_drawn_programs(suite):
             pairs.append(deadpan.two_models(first, second, low, suite=suite, name=f"models of {program}"))
     assert len(pairs) > 10
     deadpan.assert_no_leak(pairs, runs=64)
+
+
+def test_a_program_is_kept_as_written_if_folding_would_make_it_too_wide():
+    program = random_program(1680939, 7, True)
+    x = np.full(program.shape, program.range[1])
+    assert program.plan().evaluate(x) == by_numpy(program, x)
+
+
+def test_a_spec_does_not_show_how_large_a_maps_weights_are():
+    peaked, flat = np.array([[100, 0, 0, 0]]), np.array([[25, 25, 25, 25]])
+    first, second = (deadpan.trace(lambda x, w=w: w @ x, shape=4, range=(0, 9)) for w in (peaked, flat))
+    assert first.spec == second.spec
+
+
+def test_a_maps_width_holds_any_weight_times_any_of_the_clients_values():
+    """Packing pairs each weight with every input, so a narrow input must not excuse a large weight."""
+
+    def function(x):
+        mixed = np.concatenate([x, x > deadpan.public(0)])
+        return np.array([0, 1000]) @ mixed
+
+    spec = deadpan.trace(function, shape=1, range=(0, 255)).spec
+    assert spec.nodes[spec.outputs[0]].high >= 1000 * 255
+
+
+async def test_the_flooding_is_sized_for_the_heaviest_row():
+    shapes = []
+
+    class Recording(AlwaysRlwe):
+        def pays(self, node, operand, shape):
+            shapes.append(shape)
+            return True
+
+    weights = np.array([[64, 64, 64, 64]])
+    plan = deadpan.trace(lambda x: weights @ x, shape=4, range=(0, 255))
+    async with connected(plan, Suite("recording", Recording, GarbledEngine)) as client:
+        await client.ask([1, 2, 3, 4])
+    assert min(shape.row_weight for shape in shapes) >= weights.sum()
