@@ -60,7 +60,8 @@ def main(model_path: str, folder: Path, scenes: int, compare: bool) -> None:
         windows = Windows(model.card.faces, "", WINDOW, 1, tracked=False)
         queries = [windows.add(*item) for item in numbered_frames(frame[..., ::-1] for frame in frames)]
         whole = [
-            None if q.error else model.card.decode(model.plan.evaluate(q.vector)) for (q,) in queries[:-1]
+            None if q.vector is None else model.card.decode(model.plan.evaluate(q.vector))
+            for (q,) in queries[:-1]
         ]
         print(f"{np.mean(np.array(whole) == np.array(labels)):.1%} of windows have the untracked label")
 
