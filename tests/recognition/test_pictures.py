@@ -110,11 +110,16 @@ def test_an_aligned_face_is_left_as_it_is():
     assert (aligned(FACE, 150) == FACE).all()
 
 
-@pytest.mark.parametrize(("size", "note"), [(150, "2 faces; took the largest"), (90, "")])
-def test_the_largest_of_several_faces_is_taken_and_rivals_of_its_size_are_noted(model, size, note):
-    encoded = model.card.encode(scene((FACES.inputs[0], size, (40, 60)), (FACES.inputs[1], 200, (330, 150))))
-    assert encoded.note == note
-    assert model.card.decode(model.plan.evaluate(encoded.vector)) == FACES.labels[1]
+@pytest.mark.parametrize("large", range(1, 16))
+def test_the_largest_of_several_faces_is_taken(model, large):
+    picture = scene((FACES.inputs[0], 90, (40, 60)), (FACES.inputs[large], 200, (330, 150)))
+    encoded = model.card.encode(picture)
+    assert model.card.decode(model.plan.evaluate(encoded.vector)) == FACES.labels[large]
+
+
+def test_a_second_face_of_about_the_same_size_is_noted(model):
+    encoded = model.card.encode(scene((FACES.inputs[0], 150, (40, 60)), (FACES.inputs[1], 200, (330, 150))))
+    assert encoded.note == "2 faces; took the largest"
 
 
 @pytest.mark.parametrize("angle", [0, 12, -30])

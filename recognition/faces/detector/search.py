@@ -106,7 +106,16 @@ def _coarse_groups(image: np.ndarray, search: Search, smallest: int, largest: in
         groups = _groups(found, search)
         if groups and groups[0].hits >= search.sure_hits:
             smallest = max(smallest, int(SMALLER * groups[0].side))
-    return groups
+    return [] if groups and _has_larger_rival(image, search, groups[0], largest) else groups
+
+
+def _has_larger_rival(image: np.ndarray, search: Search, face: _Group, largest: int) -> bool:
+    """Say whether the coarse search missed a larger face. Large windows are few, so all are tried."""
+    left, top = np.maximum(face.middle - face.side / 3, 0).astype(int)
+    right, bottom = (face.middle + face.side / 3).astype(int)
+    rest = image.copy()
+    rest[top:bottom, left:right] = 0
+    return bool(_groups(hits(rest, search.cascade, search.growth, int(face.side), largest), search))
 
 
 def _only_around(image: np.ndarray, middle: np.ndarray, reach: float) -> np.ndarray:
