@@ -113,8 +113,8 @@ def test_an_aligned_face_is_left_as_it_is():
 @pytest.mark.parametrize("large", range(1, 16))
 def test_the_largest_of_several_faces_is_taken(model, large):
     picture = scene((FACES.inputs[0], 90, (40, 60)), (FACES.inputs[large], 200, (330, 150)))
-    encoded = model.card.encode(picture)
-    assert model.card.decode(model.plan.evaluate(encoded.vector)) == FACES.labels[large]
+    box = model.card.encode(picture).box
+    assert box.left < 430 < box.right and box.top < 250 < box.bottom
 
 
 def test_a_second_face_of_about_the_same_size_is_noted(model):
