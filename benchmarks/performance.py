@@ -1,114 +1,97 @@
 """Times deadpan, with each peer run just before it, and writes the docs' performance page and its plot.
 
-    python benchmarks/performance.py [--faces FOLDER] [--peers FOLDER_OR_FILE] [--output FOLDER]
+    python benchmarks/performance.py RECORD [--faces FOLDER] [--peers FOLDER] [--output FOLDER]
 
+Each measurement goes into the file RECORD as it arrives, and one that is already there is not repeated.
 With no options it uses synthetic faces and leaves the peers out. Run nothing else meanwhile.
 """
 
 import argparse
-import asyncio
 import json
 import os
 import platform
+import secrets
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
-from typing import Any
 
-import numpy as np
 import peers
+import settings
 import workloads
 from performance_page import write
 from queries import served
+from settings import PROJECTIONS, Figures, Name, Setting, add_to_record, read_record
+from shapes import SHAPES
 
-import deadpan
-from deadpan.protocol import Party, Projection, Session, Steps
-
-WAN = "40ms,100mbit"
-Figures = dict[str, Any]
+Measurements = Iterator[tuple[Name, Callable[[], Figures]]]
 
 
-def measure(folder: Path, faces: Path | None, source: Path | None) -> Figures:
-    loads = {name: workloads.faces(name, folder, faces) for name in workloads.SETTINGS}
-    loads |= {f"gallery-{size}": workloads.gallery(size, folder) for size in (10_000, 100_000)}
-    figures: Figures = {
-        "machine": machine(),
-        "real_faces": bool(faces),
-        "peers_run": bool(source and source.is_dir()),
-    }
+def measurements(folder: Path, seed: int, faces: Path | None, scripts: Path | None) -> Measurements:
+    """Yield each measurement's name and a function that takes it, the most important first."""
 
-    def peer(name: str, workload: str) -> None:
-        figures[f"{name} {workload}"] = peers.result(source, name, workload)
+    @cache
+    def load(name: str) -> workloads.Workload:
+        if name in SHAPES:
+            return workloads.shape(name, folder, seed)
+        if name == "trained FLDA-72":
+            return workloads.trained_flda(folder, faces)
+        return workloads.gallery(int(name.removeprefix("gallery-")), folder)
 
-    def ours(name: str, suite: str, queries: int, *options: str, tag: str = "") -> None:
-        print(name, suite, tag, file=sys.stderr)
-        script, load = Path(__file__).with_name("queries.py"), loads[name]
-        command = [sys.executable, script, load.model, load.vectors, suite, f"--queries={queries}", *options]
-        figures[f"{name} {suite} {tag}".strip()] = json.loads(subprocess.check_output(command))
+    def ours(name: str, suite: str, setting: Setting, *options: str) -> Figures:
+        line = [sys.executable, Path(__file__).with_name("queries.py"), load(name).model, load(name).vectors]
+        line += [suite, f"--queries={setting.queries}", f"--batch={setting.batch}", *options]
+        if setting.link:
+            line.append(f"--network={setting.link}")
+        return json.loads(subprocess.check_output(line))
 
-    for name in ("FLDA-72", "EIGEN-320", "QLZM-327"):
-        peer("spu-cheetah", name)
-        ours(name, "ot", 40)
-    ours("DEFAULT", "ot", 40)
-    ours("FLDA-72", "ot", 8, "--network", WAN, tag="wan")
-    ours("gallery-10000", "ot", 8)
-    ours("gallery-100000", "ot", 3)
+    def alone(name: str, suite: str, setting: Setting, *options: str) -> Measurements:
+        yield (setting.name, name, suite), partial(ours, name, suite, setting, *options)
 
-    peer("phe+tno", "FLDA-72")
-    ours("FLDA-72", "paillier", 24, "--key-bits=2048", tag="2048")
-    ours("FLDA-72", "paillier", 8, "--key-bits=2048", "--idle=1.5", tag="idle")
-    for name, queries in {"EIGEN-320": 5, "QLZM-327": 3, "QLZM-MEAN": 12, "DEFAULT": 12}.items():
-        ours(name, "paillier", queries, "--key-bits=2048", tag="2048")
-    for name in ("FLDA-72", "DEFAULT"):
-        for suite in ("paillier", "hybrid"):
-            ours(name, suite, 12)
-            ours(name, suite, 3, "--network", WAN, tag="wan")
-    ours("DEFAULT", "ot", 8, "--network", WAN, tag="wan")
+    def beside_spu(setting: Setting, names: Iterable[str]) -> Measurements:
+        for name in names:
+            if scripts:
+                yield (setting.name, name, "SPU"), partial(peers.spu, scripts, name, setting)
+            for suite in ("lattice", "ot"):
+                yield from alone(name, suite, setting)
 
-    peer("heu-OU-3072", "FLDA-72")
-    figures["projection_cpu"] = projection_cpu(loads["FLDA-72"])
-    peer("heu-ZPaillier-3072", "FLDA-72")
-    figures["keygen"] = typical(deadpan.Keys.generate, 9)
-    figures["help"] = typical(command("--help"), 9)
-    figures["demo"] = typical(command("demo"), 1)
-    with served(loads["DEFAULT"].model) as (address, _):
-        one_off = command("classify", loads["DEFAULT"].picture, "--connect", address, "--suite=ot", "--json")
-        figures["one_off"] = typical(one_off, 9)
-    return figures
+    yield from beside_spu(settings.SINGLE, SHAPES)
+    for name in ("trained FLDA-72", "FLDA-72"):
+        yield from alone(name, "paillier", Setting("2048 bits", queries=15), "--key-bits=2048")
+        yield from alone(name, "hybrid", Setting("3072 bits", queries=7))
+    yield from beside_spu(settings.BATCHED, SHAPES)
+    yield from beside_spu(settings.SLOW_SINGLE, SHAPES)
+    yield from beside_spu(settings.SLOW_BATCHED, PROJECTIONS)
+    if scripts:
+        yield ("2048 bits", "FLDA-72", "textbook"), partial(peers.textbook, scripts)
+    for name in PROJECTIONS:
+        for size in settings.MEMORY_BATCHES:
+            yield from alone(name, "lattice", Setting(f"batch of {size}", queries=0, batch=size))
+    yield ("commands", "", ""), partial(commands, folder)
+    for size in settings.GALLERIES:
+        yield from alone(f"gallery-{size}", "ot", Setting("gallery", queries=3))
 
 
-def projection_cpu(load: workloads.Workload) -> float:
-    """Both parties' CPU seconds to encrypt, project and decrypt one input, with nothing done ahead."""
-    plan, vectors, marks = deadpan.Model.load(load.model).plan, np.load(load.vectors)[:12], []
-    shape, (first,) = (plan.spec.code, plan.spec.first), plan.spec.readers[0]
-
-    def role(party: Party) -> Steps[None]:
-        session = Session(party)
-        projection = session.part(Projection)
-        yield from session.setup()
-        for x in vectors:
-            if session.serving:
-                yield from projection.server(*plan.affine_map(first), *shape)
-            else:
-                yield from projection.client(x.astype(int), *shape)
-                marks.append(time.process_time())
-
-    asyncio.run(
-        deadpan.simulate({"client": role, "server": role}, network=deadpan.MemoryNetwork(inline=True))
-    )
-    return float(np.median(np.diff(marks)))
+def commands(folder: Path) -> Figures:
+    """Time two commands from start to exit."""
+    model, picture = workloads.default_model(folder)
+    with served(model, "--suite=ot") as (address, _):
+        one_off = typical(command("classify", picture, "--connect", address, "--suite=ot", "--json"), 5)
+    return {"one_off": one_off, "help": typical(command("--help"), 5)}
 
 
 def command(*arguments: object) -> Callable[[], object]:
+    """Return a function that runs `deadpan` with these arguments."""
     line = [Path(sys.executable).with_name("deadpan"), *map(str, arguments)]
     return lambda: subprocess.run(line, check=True, capture_output=True)
 
 
 def typical(work: Callable[[], object], times: int) -> float:
+    """Return the median of the seconds that `work` takes."""
     seconds = []
     for _ in range(times):
         start = time.perf_counter()
@@ -118,20 +101,32 @@ def typical(work: Callable[[], object], times: int) -> float:
 
 
 def machine() -> str:
+    """Describe this machine. Linux only."""
     names = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name")]
     processor = names[0].partition(": ")[2] if names else platform.machine()
     return f"{os.cpu_count()} cores of {processor}, {platform.system()}, Python {platform.python_version()}"
 
 
+def main(options: argparse.Namespace) -> None:
+    """Take the measurements that the record lacks, and write the page."""
+    if not options.record.exists():
+        # A fresh seed gives models that nothing was tuned to.
+        run = {"machine": machine(), "seed": secrets.randbits(32), "real_faces": bool(options.faces)}
+        add_to_record(options.record, settings.RUN, run)
+    done = read_record(options.record)
+    seed = done[settings.RUN]["seed"]
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, measure in measurements(Path(scratch), seed, options.faces, options.peers):
+            if name not in done:
+                print(time.strftime("%X"), *name, file=sys.stderr)
+                add_to_record(options.record, name, measure())
+    write(read_record(options.record), options.output)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faces", type=Path, help="a folder with wild.csv, wild-72.csv and orl/")
-    parser.add_argument(
-        "--peers", type=Path, help="the folder of the peers' scripts, or a file of their results"
-    )
+    parser.add_argument("record", type=Path)
+    parser.add_argument("--faces", type=Path, help="a folder with wild.csv and wild-72.csv")
+    parser.add_argument("--peers", type=Path, help="the folder of the peers' scripts")
     parser.add_argument("--output", type=Path, default=Path(__file__).parents[1] / "docs")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        measured = measure(Path(scratch), options.faces, options.peers)
-    print(json.dumps(measured))
-    write(measured, options.output)
+    main(parser.parse_args())

@@ -1,217 +1,187 @@
-"""The performance page and its plot, from the figures that performance.py measures."""
+"""The performance page and its plot, from the figures that performance.py measures.
 
+python benchmarks/performance_page.py RECORD FOLDER
+"""
+
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
+import numpy as np
+from aims import aims
 from matplotlib.figure import Figure
+from settings import (
+    BATCHED,
+    MEMORY_BATCHES,
+    PROJECTIONS,
+    RUN,
+    SINGLE,
+    SLOW_BATCHED,
+    SLOW_SINGLE,
+    Figures,
+    Name,
+    read_record,
+)
+from shapes import SHAPES
 
 from deadpan import storage
 
-Figures = dict[str, Any]
-WORKLOADS = ("FLDA-72", "EIGEN-320", "QLZM-327")
-SPU, TEXTBOOK = "SecretFlow SPU", "phe + TNO"
-
-PAGE = """# Performance
-
-<!-- Written by benchmarks/performance.py. -->
-
-![Seconds a query, deadpan beside its peers](performance.png)
-
-## Beside the peers
-
-{peers}
-
-The textbook build is phe with TNO's secure comparison. SPU runs two-party Cheetah with its fastest options. \
-HEU has no comparison protocol, so only the first step of a query can be compared.
-
-## Where we lose
-
-{losses}
-
-## Every measurement
-
-Paillier and DGK keys have 3072 bits unless the row says otherwise.
-
-{everything}
-
-| | time |
-|---|--:|
-{others}
-
-## Method
-
-    python benchmarks/performance.py --faces FOLDER --peers FOLDER
-
-Both options may be left out. The real faces and the scripts that drive the peers are not part of deadpan. \
-`--peers` also takes a file of your own measurements, a JSON line each, with the fields `peer`, `workload`, \
-`correct`, `wall_s`, `cpu_s` and `bytes`; `benchmarks/peers.py` has the names and options. \
-The versions were SPU 0.9.5, phe 1.5, TNO's secure_comparison 4.4 and HEU 0.5.
-
-One run on {machine}, with {faces}. {peer_note} The machine is shared, and times move by about a tenth \
-between runs, so trust the ratios.
-
-- The client and `deadpan serve` are two processes that speak TLS over loopback, and share the cores. \
-SPU's parties are two threads joined in memory, with no encryption on the link.
-- A time is the median of back-to-back queries after a connection's first. The clock never stops, so \
-work done ahead counts. The input is already encoded, and every answer is checked against `plain`.
-- A first query includes TLS, the handshake, key generation and set-up. After an idle spell, each query \
-follows a pause of 1.5 s that is not counted.
-- The slow link is a proxy on loopback with a 40 ms round trip and 100 Mbit/s. SPU's script has no \
-socket to put it on, so no ratio is given; each of its messages that waits for another costs 20 ms there.
-- Bytes leave out TLS and TCP headers. Memory is peak resident size; the server's adds up its processes.
-- Peers run on random integers of the same shapes.
-
-| workload | shape |
-|---|---|
-| FLDA-72 | 8,100 pixels, 2 projections, nearest of 72 |
-| EIGEN-320 | 10,304 pixels, 12 projections, nearest of 320 |
-| QLZM-327 | 1,360 values of 16 levels, L1, vote of the 5 nearest of 327 |
-| QLZM-MEAN | QLZM, FLDA and the nearest of 4 class means |
-| DEFAULT | what `deadpan train` builds with no options, for 4 classes |
-| gallery-N | 6 values of 16 bits, nearest of N |
-
-Other figures stand with their subjects: [recognition](accuracy.md), [serving](capacity.md), \
-[simulation](simulation.md) and [the audit](audit.md).
-"""
+Record = dict[Name, Figures]
+COLOURS = {"lattice": "#1f6f8b", "ot": "#63a8bd", "SPU": "#b0b0b0"}
+TITLES = {
+    SINGLE: "One input",
+    BATCHED: "A batch of 64",
+    SLOW_SINGLE: "One input, slow link",
+    SLOW_BATCHED: "A batch of 64, slow link",
+}
+NOT_MEASURED = "This was not measured."
 
 
-def write(figures: Figures, folder: Path) -> None:
-    rows = comparisons(figures)
-    lost = [row for row in rows if row[3] > row[4]]
-    others = {
-        "both key pairs, 3072 bits": "keygen",
-        "FLDA-72 encryption and projection, 3072 bits, CPU": "projection_cpu",
-        "`deadpan --help`": "help",
-        "`deadpan classify --connect --suite ot` of one face, DEFAULT, start to exit": "one_off",
-        "`deadpan demo`": "demo",
-    }
-    page = PAGE.format(
-        peers=beside([row for row in rows if row not in lost], "times better"),
-        losses=beside(lost, "times worse"),
-        everything=everything(figures),
-        others="\n".join(f"| {name} | {seconds(figures[key])} |" for name, key in others.items()),
-        machine=figures["machine"],
-        faces="real faces" if figures["real_faces"] else "synthetic faces",
-        peer_note="Each peer ran just before the rows beside it."
-        if figures["peers_run"]
-        else "No peer was run.",
+def write(record: Record, folder: Path) -> None:
+    """Write the page and its plot into `folder`."""
+    run, commands = record[RUN], record.get(("commands", "", ""))
+    page = Path(__file__).with_name("performance_page.txt").read_text()
+    page = page.format(
+        aims=against_aims(record),
+        losses=losses(record),
+        single=side_by_side(record, SINGLE.name),
+        first=side_by_side(record, SINGLE.name, prefix="first_"),
+        batched=side_by_side(record, BATCHED.name),
+        slow_single=side_by_side(record, SLOW_SINGLE.name),
+        slow_batched=side_by_side(record, SLOW_BATCHED.name),
+        paillier=listing(record, "2048 bits", "3072 bits"),
+        memory=memory(record),
+        galleries=listing(record, "gallery"),
+        commands=command_times(commands) if commands else NOT_MEASURED,
+        machine=run["machine"],
+        seed=run["seed"],
+        faces="real" if run["real_faces"] else "synthetic",
     )
     with storage.atomic_write(folder / "performance.md") as file:
         file.write(page.encode())
     with storage.atomic_write(folder / "performance.png") as file:
-        plot(figures).savefig(file, format="png", dpi=110)
+        plot(record).savefig(file, format="png", dpi=110)
 
 
-def comparisons(figures: Figures) -> list[tuple[str, str, Any, float, float]]:
-    """What, the peer, how to print it, ours and theirs."""
-    spu, textbook = figures["spu-cheetah FLDA-72"], figures["phe+tno FLDA-72"]
-    ot, hybrid, paillier = (figures[f"FLDA-72 {suite}"] for suite in ("ot", "hybrid", "paillier 2048"))
-    rows = []
-    for name in WORKLOADS:
-        ours, theirs = figures[f"{name} ot"], figures[f"spu-cheetah {name}"]
-        rows.append((f"{name}, `ot`", SPU, seconds, ours["seconds"], theirs.get("wall_s")))
-        rows.append((f"{name}, `ot`, bytes", SPU, size, ours["bytes"], theirs.get("bytes")))
-    rows += [
-        ("FLDA-72, `ot`, first query", SPU, seconds, ot["first_seconds"], spu.get("first_query_s")),
-        ("FLDA-72, `ot`, first query's bytes", SPU, size, ot["first_bytes"], spu.get("first_query_bytes")),
-        ("FLDA-72, `hybrid`, bytes", SPU, size, hybrid["bytes"], spu.get("bytes")),
-        ("FLDA-72, `hybrid`", SPU, seconds, hybrid["seconds"], spu.get("wall_s")),
-        ("FLDA-72, `paillier`, 2048 bits", SPU, seconds, paillier["seconds"], spu.get("wall_s")),
-        ("FLDA-72, `paillier`, 2048 bits", TEXTBOOK, seconds, paillier["seconds"], textbook.get("wall_s")),
-        (
-            "the same after an idle spell",
-            TEXTBOOK,
-            seconds,
-            figures["FLDA-72 paillier idle"]["seconds"],
-            textbook.get("wall_s"),
-        ),
+def against_aims(record: Record) -> str:
+    """Return a table of the ratios reached, with each miss marked."""
+
+    def cell(ratio: float | None, least: float) -> str:
+        if ratio is None:
+            return ""
+        return f"{ratio:.3g}" if ratio >= least else f"**{ratio:.3g}, missed**"
+
+    rows = [
+        [aim.ratio, aim.least, *(cell(aim.reached.get(name), aim.least) for name in SHAPES)]
+        for aim in aims(record)
+        if aim.reached
     ]
-    for scheme, name in {"OU": "Okamoto–Uchiyama", "ZPaillier": "Paillier"}.items():
-        theirs = figures[f"heu-{scheme}-3072 FLDA-72"].get("cpu_s")
-        rows.append(
-            (
-                "encryption and projection, 3072 bits, CPU",
-                f"HEU {name}",
-                seconds,
-                figures["projection_cpu"],
-                theirs,
-            )
-        )
-    return [row for row in rows if row[4]]
+    return table(["ratio", "aim", *SHAPES], rows)
 
 
-def beside(rows: Sequence[tuple[str, str, Any, float, float]], verdict: str) -> str:
-    if not rows:
-        return "Nothing to compare in this run."
-    cells = (
-        [what, peer, show(ours), show(theirs), f"{max(ours / theirs, theirs / ours):.1f}"]
-        for what, peer, show, ours, theirs in rows
+def losses(record: Record) -> str:
+    """Return a table of every figure in which SPU beats `lattice` or `ot`, as the factor by which it does."""
+    cases = [(title.lower(), setting, "") for setting, title in TITLES.items()]
+    cases.insert(1, ("first query", SINGLE, "first_"))
+    rows = []
+    for suite in ("lattice", "ot"):
+        for field, what in (("seconds", "time"), ("bytes", "bytes")):
+            for title, setting, prefix in cases:
+                cells = []
+                for name in SHAPES:
+                    ours, theirs = (record.get((setting.name, name, system)) for system in (suite, "SPU"))
+                    factor = ours[prefix + field] / theirs[prefix + field] if ours and theirs else 0
+                    cells.append(f"{factor:.3g}" if factor > 1 else "")
+                if any(cells):
+                    rows.append([f"`{suite}`, {what}: {title}", *cells])
+    return table(["ours over SPU's", *SHAPES], rows)
+
+
+def side_by_side(record: Record, setting: str, prefix: str = "") -> str:
+    """Return a table of the time and bytes of `lattice`, `ot` and SPU in one setting."""
+
+    def cell(run: Figures | None) -> str:
+        if run is None:
+            return "not measured"
+        return f"{seconds(run[prefix + 'seconds'])}, {size(run[prefix + 'bytes'])}"
+
+    runs = {name: [record.get((setting, name, system)) for system in COLOURS] for name in SHAPES}
+    rows = [[name, *map(cell, systems)] for name, systems in runs.items() if any(systems)]
+    return table(["workload", "`lattice`", "`ot`", "SPU"], rows)
+
+
+def listing(record: Record, *settings: str) -> str:
+    """Return a table of all the measurements in these settings."""
+    rows = [
+        [
+            f"{name}, " + ("textbook build" if system == "textbook" else f"`{system}`"),
+            seconds(run["seconds"]),
+            size(run["bytes"]),
+            run.get("flights", ""),
+            seconds(run["first_seconds"]) if "first_seconds" in run else "",
+        ]
+        for (setting, name, system), run in record.items()
+        if setting in settings
+    ]
+    return table(["", "a query", "bytes", "flights", "first query"], rows)
+
+
+def memory(record: Record) -> str:
+    """Return a table of each party's peak memory in long batches."""
+    rows = [
+        [name, f"{count:,}", seconds(run["seconds"]), f"{run['client_mb']:.0f}", f"{run['server_mb']:.0f}"]
+        for name in PROJECTIONS
+        for count in MEMORY_BATCHES
+        if (run := record.get((f"batch of {count}", name, "lattice")))
+    ]
+    return table(["workload", "inputs", "an input", "client MB", "server MB"], rows)
+
+
+def command_times(commands: Figures) -> str:
+    """Return a sentence on the commands that were timed."""
+    return (
+        f"From start to exit, `deadpan --help` takes {seconds(commands['help'])}, and `deadpan classify"
+        f" --connect` of one synthetic face, with the default model and `ot`, {seconds(commands['one_off'])}."
     )
-    return table(["", "peer", "deadpan", "theirs", verdict], cells, names=2)
 
 
-def everything(figures: Figures) -> str:
-    settings = {"": "", "2048": "2048 bits", "idle": "2048 bits, after an idle spell", "wan": "slow link"}
-    rows = []
-    for key, run in figures.items():
-        if isinstance(run, dict) and "flights" in run:
-            name, suite, tag = [*key.split(), ""][:3]
-            rows.append(
-                [
-                    name,
-                    f"`{suite}`",
-                    settings[tag],
-                    seconds(run["seconds"]),
-                    size(run["bytes"]),
-                    run["flights"],
-                    seconds(run["first_seconds"]),
-                    f"{run['client_mb']:.0f}",
-                    f"{run['server_mb']:.0f}",
-                ]
-            )
-    header = [
-        "workload",
-        "suite",
-        "setting",
-        "a query",
-        "bytes",
-        "flights",
-        "first query",
-        "client MB",
-        "server MB",
-    ]
-    return table(header, sorted(rows, key=lambda row: row[:3]), names=3)
-
-
-def plot(figures: Figures) -> Figure:
-    figure = Figure(figsize=(9, 4.2), layout="constrained")
-    axes, bars = figure.subplots(), []
-    for name in WORKLOADS:
-        for label, key, field, colour in (
-            ("deadpan ot", f"{name} ot", "seconds", "#1f6f8b"),
-            (SPU, f"spu-cheetah {name}", "wall_s", "#b0b0b0"),
-            ("deadpan paillier, 2048 bits", f"{name} paillier 2048", "seconds", "#63a8bd"),
-            (f"{TEXTBOOK}, 2048 bits", f"phe+tno {name}", "wall_s", "#b0b0b0"),
-        ):
-            if value := figures.get(key, {}).get(field):
-                bars.append((f"{name}: {label}", value, colour))
-    labels, values, colours = zip(*bars, strict=True)
-    axes.bar_label(axes.barh(labels, values, color=colours), list(map(seconds, values)), padding=4)
-    axes.set(xscale="log", xlabel="seconds a query", xlim=(min(values) / 3, max(values) * 3))
-    axes.invert_yaxis()
-    axes.spines[["top", "right"]].set_visible(False)
+def plot(record: Record) -> Figure:
+    """Draw the time for an input, with a panel for each setting that has all the workloads."""
+    figure = Figure(figsize=(11, 4.6), layout="constrained")
+    panels, positions = figure.subplots(1, 3, sharey=True), np.arange(len(SHAPES))
+    for axes, setting in zip(panels, (SINGLE, BATCHED, SLOW_SINGLE), strict=True):
+        for offset, (system, colour) in zip((-0.28, 0, 0.28), COLOURS.items(), strict=True):
+            times = [record.get((setting.name, name, system), {}).get("seconds", np.nan) for name in SHAPES]
+            bars = axes.barh(positions + offset, times, height=0.26, color=colour, label=system)
+            axes.bar_label(bars, list(map(seconds, times)), padding=3, fontsize=8)
+        axes.set(xscale="log", xlabel="seconds an input", title=TITLES[setting])
+        axes.margins(x=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set_yticks(positions, list(SHAPES))
+    panels[0].invert_yaxis()
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], names: int) -> str:
-    rule = ["---"] * names + ["--:"] * (len(header) - names)
+def table(header: Sequence[str], rows: Sequence[Iterable[object]]) -> str:
+    """Return a Markdown table whose first column has names and whose others have figures."""
+    if not rows:
+        return NOT_MEASURED
+    rule = ["---"] + ["--:"] * (len(header) - 1)
     return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in (header, rule, *rows))
 
 
 def seconds(value: float) -> str:
+    """Format a time."""
+    if value < 0.00995:
+        return f"{1000 * value:.2g} ms"
     return f"{1000 * value:.0f} ms" if value < 0.9995 else f"{value:.3g} s"
 
 
 def size(value: float) -> str:
-    return f"{value / 1e6:.3g} MB"
+    """Format a number of bytes."""
+    return f"{value / 1e3:.0f} kB" if value < 999_500 else f"{value / 1e6:.3g} MB"
+
+
+if __name__ == "__main__":
+    write(read_record(Path(sys.argv[1])), Path(sys.argv[2]))

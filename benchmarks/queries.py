@@ -78,12 +78,13 @@ def main(options: argparse.Namespace) -> dict[str, Any]:
     expected = deadpan.Model.load(options.model).plan.evaluate_many(vectors)
     if [result.answer for _, results in runs for result in results] != [expected[i] for i in picks.ravel()]:
         raise SystemExit("a private answer differs from the plain one")
-    (first_seconds, first), (_, warm), seconds = runs[0], runs[-1], [s / size for s, _ in runs[1:]]
+    (first_seconds, first), warm = runs[0], runs[1:] or runs
+    seconds = [elapsed / size for elapsed, _ in warm]
     return memory | {
         "seconds": median(seconds),
         "mean_seconds": fmean(seconds),
-        "bytes": traffic(warm) // size,
-        "flights": warm[0].rounds,
+        "bytes": round(fmean(traffic(results) for _, results in warm) / size),
+        "flights": warm[-1][1][0].rounds,
         "first_seconds": first_seconds,
         "first_bytes": traffic(first),
         "first_flights": first[0].rounds,

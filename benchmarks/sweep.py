@@ -20,6 +20,7 @@ from queries import served
 import deadpan
 
 SUBJECTS = 20, 200
+SUITES = "ot", "lattice", "hybrid", "paillier"
 MODELS: dict[str, dict[str, Any]] = {
     **{kind: {"features": kind} for kind in ("soft-pmh", "pixels", "qlzm", "qlzm-no", "pmh", "lbp")},
     **{
@@ -39,8 +40,8 @@ def models(faces: deadpan.Dataset, folder: Path) -> Rows:
         deadpan.train(faces, align="none", **options).save(path)
         yield f"{name}: train", time.perf_counter() - start
         yield f"{name}: load and plain", typical(lambda: deadpan.Model.load(path).predict(stranger), 1)
-        with served(path) as (address, _):
-            for suite in ("ot", "hybrid", "paillier"):
+        with served(path, *(f"--suite={suite}" for suite in SUITES)) as (address, _):
+            for suite in SUITES:
                 # Paillier cannot run a kernel table or a division.
                 with suppress(deadpan.PeerError):
                     yield f"{name}: {suite}", asyncio.run(second_query(address, suite, stranger))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -11,26 +10,34 @@ from shapes import SHAPES
 import deadpan
 
 QUERIES = 24
-SETTINGS: dict[str, dict[str, Any]] = {
-    "FLDA-72": {"features": "pixels", "reduce": "flda", "k": 1, "size": "90x90"},
-    "EIGEN-320": {"features": "pixels", "reduce": "pca", "components": 12, "k": 1, "size": "92x112"},
-    "QLZM-327": {"features": "qlzm", "reduce": "none", "k": 5, "levels": 16},
-    "QLZM-MEAN": {"features": "qlzm", "reduce": "flda", "classifier": "nearest-mean"},
-    "DEFAULT": {},
-}
 
 
 @dataclass(frozen=True)
 class Workload:
+    """The files of a model and of encoded inputs for it."""
+
     model: Path
     vectors: Path
-    picture: Path | None = None
 
 
-def faces(name: str, folder: Path, real: Path | None) -> Workload:
-    training, strangers = _real(name, real) if real else _synthetic(name)
-    model = deadpan.train(training, **SETTINGS[name], **({} if name == "DEFAULT" else {"align": "none"}))
-    return _saved(folder / name, model, [model.card.encode(face).vector for face in strangers], strangers[0])
+def trained_flda(folder: Path, real: Path | None) -> Workload:
+    """FLDA-72 as `train` builds it, from real faces if there are any and otherwise from synthetic ones."""
+    if real:
+        training, wild = deadpan.read_dataset(real / "wild-72.csv"), deadpan.read_dataset(real / "wild.csv")
+        strangers = [face for face in wild.inputs if face not in training.inputs][:QUERIES]
+    else:
+        training = deadpan.synthetic_faces(24, 3)
+        strangers = deadpan.synthetic_faces(QUERIES // 3, 3, seed=1).inputs
+    model = deadpan.train(training, features="pixels", reduce="flda", k=1, size="90x90", align="none")
+    return _saved(folder / "trained-FLDA-72", model, [model.card.encode(face).vector for face in strangers])
+
+
+def default_model(folder: Path) -> tuple[Path, Path]:
+    """Return the files of the model that `train` builds with no options, and of a synthetic stranger."""
+    model, picture = folder / "default.model", folder / "stranger.png"
+    deadpan.train(deadpan.synthetic_faces(20, 4)).save(model)
+    Image.fromarray(np.asarray(deadpan.synthetic_faces(1, seed=1).inputs[0])).save(picture)
+    return model, picture
 
 
 def gallery(entries: int, folder: Path) -> Workload:
@@ -39,7 +46,7 @@ def gallery(entries: int, folder: Path) -> Workload:
     rows, labels = random.uniform(-1, 1, (entries, 6)), random.integers(0, 7, entries).astype(str)
     model = deadpan.train((rows, labels), features="vectors", reduce="none", k=1, levels=65536, range="-1:1")
     vectors = [model.card.encode(row).vector for row in random.uniform(-1, 1, (QUERIES, 6))]
-    return _saved(folder / f"gallery-{entries}", model, vectors, None)
+    return _saved(folder / f"gallery-{entries}", model, vectors)
 
 
 def shape(name: str, folder: Path, seed: int) -> Workload:
@@ -52,35 +59,11 @@ def shape(name: str, folder: Path, seed: int) -> Workload:
     card = deadpan.train(
         examples, features="vectors", reduce="none", k=1, levels=levels, range=f"0:{levels - 1}"
     ).card
-    return _saved(folder / f"random-{name}", deadpan.Model(card, plan), list(vectors), None)
+    return _saved(folder / f"random-{name}", deadpan.Model(card, plan), list(vectors))
 
 
-def _real(name: str, folder: Path) -> tuple[deadpan.Dataset, Any]:
-    if name == "EIGEN-320":
-        pictures = [
-            (folder / "orl" / f"s{s}" / f"{i}.pgm", f"s{s}") for i in range(1, 10) for s in range(1, 41)
-        ]
-        paths, people = zip(*pictures, strict=True)
-        return deadpan.Dataset(paths[:320], labels=people[:320]), paths[320 : 320 + QUERIES]
-    wild = deadpan.read_dataset(folder / "wild.csv")
-    order = np.random.default_rng(0).permutation(len(wild))
-    if name == "FLDA-72":
-        training = deadpan.read_dataset(folder / "wild-72.csv")
-        return training, [face for face in wild.take(order).inputs if face not in training.inputs][:QUERIES]
-    size = 327 if name == "QLZM-327" else len(wild) - QUERIES
-    return wild.take(order[:size]), wild.take(order[-QUERIES:]).inputs
-
-
-def _synthetic(name: str) -> tuple[deadpan.Dataset, Any]:
-    subjects, classes = {"FLDA-72": (24, 3), "EIGEN-320": (80, 4), "QLZM-327": (109, 3)}.get(name, (140, 4))
-    return deadpan.synthetic_faces(subjects, classes), deadpan.synthetic_faces(QUERIES // 3, 3, seed=1).inputs
-
-
-def _saved(stem: Path, model: deadpan.Model, vectors: list[np.ndarray], picture: Any) -> Workload:
-    workload = Workload(stem.with_suffix(".model"), stem.with_suffix(".npy"), picture)
+def _saved(stem: Path, model: deadpan.Model, vectors: list[np.ndarray]) -> Workload:
+    workload = Workload(stem.with_suffix(".model"), stem.with_suffix(".npy"))
     model.save(workload.model)
     np.save(workload.vectors, vectors)
-    if isinstance(picture, np.ndarray):
-        Image.fromarray(picture).save(stem.with_suffix(".png"))
-        return Workload(workload.model, workload.vectors, stem.with_suffix(".png"))
     return workload
