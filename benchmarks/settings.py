@@ -29,7 +29,7 @@ class Setting:
 
 SINGLE = Setting("single", queries=15)
 BATCHED = Setting("batch", queries=3, batch=BATCH)
-SLOW_SINGLE = Setting("single, slow link", queries=3, link=LINK)
+SLOW_SINGLE = Setting("single, slow link", queries=2, link=LINK)
 SLOW_BATCHED = Setting("batch, slow link", queries=2, batch=BATCH, link=LINK)
 
 
