@@ -10,11 +10,15 @@ from settings import (
     SINGLE,
     SLOW_BATCHED,
     SLOW_SINGLE,
+    TEXTBOOK,
     Figures,
     Name,
     Setting,
 )
 from shapes import SHAPES
+
+# For a run without the textbook build: its time beside release 1.0.0, on 2 cores of AMD EPYC.
+EARLIER_TEXTBOOK_SECONDS = 102
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,8 @@ def aims(record: dict[Name, Figures]) -> Iterator[Aim]:
     used = {name: 8 * rate / LINK_BITS_PER_SECOND for name, rate in ratios(sent, taken).items()}
     yield Aim("`ot`, a batch, slow link: share of the link's rate", 0.9, used)
 
-    if textbook := record.get(("2048 bits", "FLDA-72", "textbook")):
-        for name, model in (("trained FLDA-72", "a trained model"), ("FLDA-72", "random weights")):
-            speed = textbook["seconds"] / record["2048 bits", name, "paillier"]["seconds"]
+    textbook = record.get(TEXTBOOK, {"seconds": EARLIER_TEXTBOOK_SECONDS})
+    for name, model in (("trained FLDA-72", "a trained model"), ("FLDA-72", "random weights")):
+        if run := record.get(("2048 bits", name, "paillier")):
+            speed = textbook["seconds"] / run["seconds"]
             yield Aim(f"`paillier`, {model}: speed over the textbook build's", 100, {"FLDA-72": speed})

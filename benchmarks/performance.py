@@ -66,14 +66,14 @@ def measurements(folder: Path, seed: int, faces: Path | None, scripts: Path | No
     yield from beside_spu(settings.BATCHED, SHAPES)
     yield from beside_spu(settings.SLOW_SINGLE, SHAPES)
     yield from beside_spu(settings.SLOW_BATCHED, PROJECTIONS)
-    if scripts:
-        yield ("2048 bits", "FLDA-72", "textbook"), partial(peers.textbook, scripts)
     for name in PROJECTIONS:
         for size in settings.MEMORY_BATCHES:
             yield from alone(name, "lattice", Setting(f"batch of {size}", queries=0, batch=size))
     yield ("commands", "", ""), partial(commands, folder)
     for size in settings.GALLERIES:
         yield from alone(f"gallery-{size}", "ot", Setting("gallery", queries=3))
+    if scripts:
+        yield settings.TEXTBOOK, partial(peers.textbook, scripts)
 
 
 def commands(folder: Path) -> Figures:
@@ -114,13 +114,19 @@ def main(options: argparse.Namespace) -> None:
         run = {"machine": machine(), "seed": secrets.randbits(32), "real_faces": bool(options.faces)}
         add_to_record(options.record, settings.RUN, run)
     done = read_record(options.record)
-    seed = done[settings.RUN]["seed"]
+    seed, failures = done[settings.RUN]["seed"], []
     with tempfile.TemporaryDirectory() as scratch:
         for name, measure in measurements(Path(scratch), seed, options.faces, options.peers):
             if name not in done:
                 print(time.strftime("%X"), *name, file=sys.stderr)
-                add_to_record(options.record, name, measure())
+                try:
+                    add_to_record(options.record, name, measure())
+                except subprocess.CalledProcessError as error:
+                    # SPU sometimes crashes on a batch, which should not cost the measurements after it.
+                    failures.append(str(error))
     write(read_record(options.record), options.output)
+    if failures:
+        raise SystemExit("\n".join(failures))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from aims import aims
+from aims import EARLIER_TEXTBOOK_SECONDS, aims
 from matplotlib.figure import Figure
 from settings import (
     BATCHED,
@@ -18,6 +18,7 @@ from settings import (
     SINGLE,
     SLOW_BATCHED,
     SLOW_SINGLE,
+    TEXTBOOK,
     Figures,
     Name,
     read_record,
@@ -34,7 +35,11 @@ TITLES = {
     SLOW_SINGLE: "One input, slow link",
     SLOW_BATCHED: "A batch of 64, slow link",
 }
-NOT_MEASURED = "This was not measured."
+NOT_MEASURED = "This run has no figures for them."
+EARLIER_TEXTBOOK = (
+    f"\nThe textbook build was not run this time. The ratios to it use the {EARLIER_TEXTBOOK_SECONDS} s"
+    " that it took beside release 1.0.0,\non 2 cores of AMD EPYC."
+)
 
 
 def write(record: Record, folder: Path) -> None:
@@ -50,9 +55,10 @@ def write(record: Record, folder: Path) -> None:
         slow_single=side_by_side(record, SLOW_SINGLE.name),
         slow_batched=side_by_side(record, SLOW_BATCHED.name),
         paillier=listing(record, "2048 bits", "3072 bits"),
+        textbook="" if TEXTBOOK in record else EARLIER_TEXTBOOK,
         memory=memory(record),
         galleries=listing(record, "gallery"),
-        commands=command_times(commands) if commands else NOT_MEASURED,
+        commands=command_times(commands) if commands else "No command was timed in this run.",
         machine=run["machine"],
         seed=run["seed"],
         faces="real" if run["real_faces"] else "synthetic",

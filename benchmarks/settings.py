@@ -15,6 +15,7 @@ Figures = dict[str, Any]
 # A measurement's name is its setting, its workload and the suite or peer that ran it.
 Name = tuple[str, str, str]
 RUN: Name = "run", "", ""
+TEXTBOOK: Name = "2048 bits", "FLDA-72", "textbook"
 
 
 @dataclass(frozen=True)
