@@ -34,12 +34,10 @@ class ModelSummary:
             else:
                 cost = suite.estimate(self._spec)
                 suites[name] |= {"bytes": cost.bytes, "flights": cost.flights, "memory": cost.memory}
-        return {**self._card_fields(), "spec": str(self._spec), "suites": suites}
+        card = msgspec.to_builtins(self._card or {}, enc_hook=lambda array: array.tolist())
+        return {**card, "spec": str(self._spec), "suites": suites}
 
-    def _card_fields(self) -> dict[str, Any]:
-        return msgspec.to_builtins(self._card or {}, enc_hook=lambda array: array.tolist())
-
-    def _introduction(self) -> list[str]:
+    def _introduction(self, summary: dict[str, Any]) -> list[str]:
         card = self._card
         if card is None:
             return ["The plan takes integers, and answers with integers.", "", "A client learns the answer,"]
@@ -49,7 +47,7 @@ class ModelSummary:
             answer = f"{chosen} of {len(card.classes):,} classes: {_brief(card.classes)}"
         else:
             answer = f"a value for {_brief([target.name for target in card.targets])}"
-        inputs = self._card_fields()["inputs"]
+        inputs = dict(summary["inputs"])
         return [
             f"The model takes {inputs.pop('type')}, and answers with {answer}.",
             "",
@@ -60,7 +58,7 @@ class ModelSummary:
     def __str__(self) -> str:
         summary = self.as_dict()
         lines = [
-            *self._introduction(),
+            *self._introduction(summary),
             "and the shape of the computation, but none of the model's values:",
             *(f"  {line}" for line in summary["spec"].splitlines()),
         ]
