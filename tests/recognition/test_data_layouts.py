@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from data_files import make, read
 from PIL import Image
 
 import deadpan
@@ -11,17 +12,6 @@ from deadpan.cli import main
 from deadpan.recognition.data.tables import read_table
 
 TABLE = "width,depth,label\n1.5,-2.25,a\n1200.5,4,b\n"
-
-
-def make(root, *names):
-    for name in names:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).touch()
-
-
-def read(tmp_path, text, encoding="utf-8", **options):
-    (tmp_path / "data.csv").write_bytes(text.encode(encoding))
-    return read_dataset(tmp_path / "data.csv", **options)
 
 
 def summary(dataset):

@@ -3,22 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from data_files import make, read
 
 import deadpan
 from deadpan import UsageError, read_dataset
 
 CLASSES = ["happy", "sad"]
-
-
-def make(root, *names):
-    for name in names:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).touch()
-
-
-def read(tmp_path, text, encoding="utf-8", **options):
-    (tmp_path / "data.csv").write_bytes(text.encode(encoding))
-    return read_dataset(tmp_path / "data.csv", **options)
 
 
 def in_classes(*folders):
