@@ -38,7 +38,7 @@ def from_sklearn(
     figure. If it cannot, UsageError gives the cause. `levels` fixes the precision of the inputs.
     """
     options = Options.parse({"levels": levels, "range": range, "features": "vectors"})
-    options.settled(vectors=True, labelled=True)
+    options.with_defaults(vectors=True, labelled=True)
     steps, limits, extractor = flattened(estimator) or [estimator], options.range, None
     find_family(steps[-1])
     if isinstance(steps[0], FaceFeatures):

@@ -44,13 +44,13 @@ class FaceFeatures(TransformerMixin, BaseEstimator):
     def transform(self, X: Iterable[Any]) -> np.ndarray:
         """Return a row of features for each picture."""
         settings = self.settings()
-        return np.array([settings.features.describe([settings.face(picture)[0]]) for picture in X])
+        return np.array([settings.features.describe([settings.aligned(picture).pixels]) for picture in X])
 
     def settings(self) -> Faces:
         """Return the settings with which a client turns a picture into these features."""
         if self.features == "vectors":
             raise UsageError("vectors need no feature extractor")
-        return Options.parse(self.get_params()).settled(vectors=False, labelled=True).faces()
+        return Options.parse(self.get_params()).with_defaults(vectors=False, labelled=True).face_settings()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

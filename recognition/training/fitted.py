@@ -25,7 +25,7 @@ class Fitted(NamedTuple):
 
 
 class Classifier(NamedTuple):
-    """A classifier's `fit`, which takes a `Space`, and the facts that the defaults depend on."""
+    """A classifier's `fit`, which takes a `FeatureSpace`, and the facts that the defaults depend on."""
 
     fit: Callable[[Any], Fitted]
     reduce: str = "none"

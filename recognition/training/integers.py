@@ -16,7 +16,7 @@ SCORE_WORK = 50
 MOST_SAMPLED = 1000
 
 
-def enough_scale(weights: np.ndarray, rows: np.ndarray, fineness: int) -> float:
+def sufficient_scale(weights: np.ndarray, rows: np.ndarray, fineness: int) -> float:
     """Return `fineness` times the least factor at which rounding the weights hardly moves the scores."""
     rows = rows[:: ceil_div(len(rows), MOST_SAMPLED)]
     spread = np.sqrt(project(rows, weights[:: ceil_div(len(weights), MOST_SAMPLED)], 0).var(axis=0).mean())
@@ -30,7 +30,7 @@ def projection(
 ) -> tuple[Affine, float]:
     """Return round(S·W)·(x − round(mean)), and S, which by default keeps squared distances within bounds."""
     reach = float(np.linalg.norm(abs(directions).sum(axis=1))) * levels
-    scale = scale or min(enough_scale(directions, rows, fineness), 2 ** (MAX_BITS / 2 - 2) / reach)
+    scale = scale or min(sufficient_scale(directions, rows, fineness), 2 ** (MAX_BITS / 2 - 2) / reach)
     matrix = _weights(directions, scale)
     return Affine(matrix, narrow(-(matrix.astype(float) @ np.rint(rows.mean(axis=0))))), scale
 
@@ -42,12 +42,12 @@ def linear(
     longest = np.linalg.norm(weights, axis=1).max()
     if not longest > 0:
         raise UsageError("the classifier found nothing that parts the classes")
-    factor = scale / longest if scale else enough_scale(weights, rows, fineness)
+    factor = scale / longest if scale else sufficient_scale(weights, rows, fineness)
     matrix, mean = _weights(weights, factor), rows.mean(axis=0)
     return Affine(matrix, narrow(factor * (weights @ mean + offsets) - matrix @ mean))
 
 
-def least_wins(weights: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def logits_to_scores(weights: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return scores whose least is the greatest logit. A single logit is the second class's."""
     if len(weights) == 1:
         weights, offsets = np.vstack([-weights, weights]), np.hstack([-offsets, offsets])

@@ -9,7 +9,7 @@ import numpy as np
 from ...arithmetic import ceil_div
 from ...protocol.plan.value import public
 from ..data.queries import narrow
-from .integers import enough_scale
+from .integers import sufficient_scale
 
 Layer = tuple[np.ndarray, np.ndarray]
 """The weights, with a row for each unit, and the offsets."""
@@ -67,7 +67,7 @@ def round_network(
 
     weights, offsets = layers[-1]
     weights = weights / gains
-    scale = 2.0 ** np.ceil(np.log2(enough_scale(weights, values, fineness)))
+    scale = 2.0 ** np.ceil(np.log2(sufficient_scale(weights, values, fineness)))
     rounded.append(_rounded(weights * scale, offsets * scale, values))
     return IntegerNetwork(rounded, shifts, top if saturate else None, scale)
 

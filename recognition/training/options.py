@@ -140,7 +140,7 @@ class Options(Public, frozen=True):
             and self._default_classifier(labelled=True) == "logistic"
         )
 
-    def settled(self, *, vectors: bool, labelled: bool) -> "Options":
+    def with_defaults(self, *, vectors: bool, labelled: bool) -> "Options":
         """Fill in the defaults, for inputs that are vectors or pictures, with class labels or without."""
         features = self.features or ("vectors" if vectors else "soft-pmh")
         classifier = self.classifier or self._default_classifier(labelled=labelled)
@@ -226,7 +226,7 @@ class Options(Public, frozen=True):
             raise UsageError(f"k = {k} is above {limit}")
         return k
 
-    def faces(self) -> Faces:
+    def face_settings(self) -> Faces:
         """Return the card's settings for pictures."""
         assert self.features and self.levels
         features = FEATURES[self.features]
@@ -240,9 +240,9 @@ class Options(Public, frozen=True):
             raise UsageError(f"{faces.length:,} features are over the limit; lower --grid or --order")
         return faces
 
-    def faces_for(self, pictures: Sequence[Any]) -> Faces:
+    def fitted_face_settings(self, pictures: Sequence[Any]) -> Faces:
         """Return the card's settings for a model that is trained on these pictures."""
-        faces = self.faces().fitted_to(pictures)
+        faces = self.face_settings().fitted_to(pictures)
         if faces.eye_regressor and self.features == "soft-pmh" and not (self.size or self.block or self.grid):
             # Small crops hold no more detail than this, and are measured several times faster.
             return replace(faces, size=SMALL_FACE, features=replace(faces.features, block=SMALL_BLOCK))

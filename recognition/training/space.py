@@ -22,7 +22,7 @@ SMALL_MATRIX = 1000
 LinearFit = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
-class Space:
+class FeatureSpace:
     """The examples, and the reduction that was fitted to them."""
 
     def __init__(self, examples: Examples) -> None:
@@ -80,7 +80,7 @@ def fit_classifier(examples: Examples) -> Fitted:
     # On small matrices BLAS's threads gain little, and on a busy machine they spin for each other.
     threads = 1 if len(examples.vectors) <= SMALL_MATRIX else cores.threads()
     with _blas().limit(limits=threads):
-        return find_classifier(str(examples.options.classifier)).fit(Space(examples))
+        return find_classifier(str(examples.options.classifier)).fit(FeatureSpace(examples))
 
 
 @cache

@@ -21,7 +21,7 @@ KERNEL_ERROR = 0.006
 KERNEL_ONE = (1 << 12) - 1
 
 
-def check_pairs(classes: int, width: int) -> None:
+def check_svm_size(classes: int, width: int) -> None:
     """Refuse an SVM whose `width` weights for each pair of classes would not fit in memory."""
     pairs = comb(classes, 2)
     if pairs > MAX_ROWS or pairs * width > MAX_PAIR_WEIGHTS:

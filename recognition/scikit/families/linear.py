@@ -12,7 +12,7 @@ from ....protocol.plan.maps import Affine
 from ....protocol.plan.operations.selections import vote
 from ...data.dataset import dense
 from ...data.queries import narrow
-from ...training.integers import SCORE_WORK, enough_scale, least_wins
+from ...training.integers import SCORE_WORK, logits_to_scores, sufficient_scale
 from ..samples import guarded
 from ..source import Candidate, Grid, Source, applied, power_of_two
 
@@ -40,7 +40,7 @@ def candidates(estimator: Any, source: Source) -> Iterator[Candidate]:
 
 def greatest_score(weights: np.ndarray, offsets: np.ndarray, source: Source) -> Iterator[Candidate]:
     """Yield classifiers for linear scores of the features. A single score is the second class's."""
-    weights, offsets = least_wins(weights, offsets)
+    weights, offsets = logits_to_scores(weights, offsets)
     classes = len(weights)
     for grid in source.grids():
         scores = grid.affine(weights, offsets)
@@ -55,7 +55,7 @@ def _values(weights: np.ndarray, offsets: np.ndarray, grid: Grid) -> Candidate:
     weights, offsets = grid.on_levels(weights, offsets)
     fineness, mean = VALUE_FINENESS * grid.fineness, grid.rows.mean(axis=0)
     # An output whose weights are all zero, as a Lasso's may be, is a constant.
-    scales = [enough_scale(row[None], grid.rows, fineness) if row.any() else 2**20 for row in weights]
+    scales = [sufficient_scale(row[None], grid.rows, fineness) if row.any() else 2**20 for row in weights]
     scale = power_of_two(np.array(scales))
     matrix = narrow(weights * scale[:, None])
     values = Affine(matrix, narrow(scale * (weights @ mean + offsets) - matrix @ mean))

@@ -15,7 +15,7 @@ from ....protocol.plan.value import apply, public
 from ...data.dataset import dense
 from ...data.queries import narrow
 from ...training.integers import SCORE_WORK
-from ...training.svm import check_pairs, gaussian_kernel, pairwise_weights
+from ...training.svm import check_svm_size, gaussian_kernel, pairwise_weights
 from ..source import Candidate, Grid, Source, applied, power_of_two
 
 DUAL_LEVELS = 1 << 14
@@ -39,10 +39,10 @@ def candidates(estimator: Any, source: Source) -> Iterator[Candidate]:
     if not len(support):
         raise UsageError("the SVM has no support vectors, so it predicts a constant; lower epsilon")
     if estimator.kernel == "linear":
-        check_pairs(classes, support.shape[1])
+        check_svm_size(classes, support.shape[1])
         weights, offsets = pairwise_weights(estimator, support)
         return (_linear(grid.affine(weights, offsets), classes, grid) for grid in source.grids())
-    check_pairs(classes, len(support))
+    check_svm_size(classes, len(support))
     convert = _pairwise if classes else _one_sum
     return (convert(estimator, support, grid) for grid in source.grids(one_step=source.front.even))
 

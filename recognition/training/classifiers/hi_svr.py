@@ -19,7 +19,7 @@ from ....protocol.plan.plan import Plan
 from ...data.queries import narrow
 from ...data.vectors import Vectors
 from ..fitted import Classifier, Fitted
-from ..space import Space
+from ..space import FeatureSpace
 from ..svm import MAX_KERNEL_ROWS
 
 COSTS = (0.1, 1, 10)
@@ -40,13 +40,13 @@ class _Curves(NamedTuple):
     errors: np.ndarray
 
 
-def _fit(space: Space) -> Fitted:
+def _fit(space: FeatureSpace) -> Fitted:
     if len(space.vectors) > MAX_KERNEL_ROWS:
         raise UsageError(f"hi-svr trains on at most {MAX_KERNEL_ROWS:,} examples, not {len(space.vectors):,}")
     return _on_projections(space) if space.reduction else _on_inputs(space)
 
 
-def _on_inputs(space: Space) -> Fitted:
+def _on_inputs(space: FeatureSpace) -> Fitted:
     points, is_table = space.vectors, isinstance(space.examples.card.inputs, Vectors)
     ramps = FEW_RAMPS if len(points) <= FEW_ROWS else MANY_RAMPS
     curves = _curves(space, points, space.levels, ceil_div(space.levels, ramps) if is_table else 1)
@@ -67,7 +67,7 @@ def _on_inputs(space: Space) -> Fitted:
     return Fitted(plan, predict, curves.slopes.size)
 
 
-def _on_projections(space: Space) -> Fitted:
+def _on_projections(space: FeatureSpace) -> Fitted:
     """Projected values are signed and wide, so each is cut to an index, and each target has its tables."""
     projection, _, points = space.rounded(1)
     assert projection
@@ -96,7 +96,7 @@ def _ramps(points: np.ndarray, levels: int, width: int) -> Iterator[np.ndarray]:
         yield (np.subtract(points, knot, dtype=np.float32) / width).clip(0, 1)
 
 
-def _curves(space: Space, points: np.ndarray, levels: int, width: int) -> _Curves:
+def _curves(space: FeatureSpace, points: np.ndarray, levels: int, width: int) -> _Curves:
     from sklearn.svm import SVR
 
     kernel = np.zeros((len(points),) * 2, np.float32)

@@ -9,10 +9,10 @@ from ....protocol.plan.plan import Plan
 from ...data.queries import narrow
 from ..fitted import Classifier, Fitted
 from ..integers import SCORE_WORK
-from ..space import Space
+from ..space import FeatureSpace
 
 
-def gallery_plan(space: Space, selection: Selection, tags: np.ndarray, fineness: int) -> Plan:
+def gallery_plan(space: FeatureSpace, selection: Selection, tags: np.ndarray, fineness: int) -> Plan:
     """Return the plan that measures the distance to every example, and selects among their `tags`."""
     options, (projection, scale, gallery) = space.options, space.rounded(fineness)
     limit = (options.threshold or 0) / space.examples.threshold_unit * scale
@@ -25,7 +25,7 @@ def gallery_plan(space: Space, selection: Selection, tags: np.ndarray, fineness:
     )
 
 
-def nearest(space: Space, rows: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def nearest(space: FeatureSpace, rows: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the k nearest examples to each row and their distances, in floating point and squared for L2."""
     from scipy.spatial.distance import cdist
 
@@ -39,18 +39,18 @@ def nearest(space: Space, rows: np.ndarray, k: int) -> Iterator[tuple[np.ndarray
         yield near, distances[near]
 
 
-def gallery_work(space: Space) -> int:
+def gallery_work(space: FeatureSpace) -> int:
     """Estimate the multiplications in one answer."""
     width = len(space.reduction.directions) if space.reduction else space.vectors.shape[1]
     return len(space.vectors) * (width + SCORE_WORK)
 
 
-def is_exact(space: Space) -> bool:
+def is_exact(space: FeatureSpace) -> bool:
     """Say whether the plan rounds nothing, as for unreduced features of faces."""
     return space.reduction is None and space.examples.samples is None
 
 
-def _fit(space: Space) -> Fitted:
+def _fit(space: FeatureSpace) -> Fitted:
     options, labels = space.options, space.examples.answers
     k = options.neighbours(len(labels))
     vote = Vote(space.classes, k, rejects=options.threshold is not None)

@@ -5,14 +5,14 @@ import numpy as np
 from ....protocol.plan.maps import WeightedMean
 from ....protocol.plan.plan import Plan
 from ..fitted import Classifier, Fitted
-from ..space import Space
+from ..space import FeatureSpace
 from .knn import gallery_plan, gallery_work, is_exact, nearest
 
 TARGET_BITS = 10
 TARGET_STEPS = (1 << TARGET_BITS) - 1
 
 
-def _fit(space: Space) -> Fitted:
+def _fit(space: FeatureSpace) -> Fitted:
     targets = space.examples.answers.clip(0, TARGET_STEPS)
     k = space.options.neighbours(len(targets))
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ..fitted import Classifier, Fitted
-from ..space import Space
-from ..svm import check_pairs, fit_svm, pairwise_weights
+from ..space import FeatureSpace
+from ..svm import check_svm_size, fit_svm, pairwise_weights
 
 
-def _fit(space: Space) -> Fitted:
-    check_pairs(space.classes, space.vectors.shape[1])
+def _fit(space: FeatureSpace) -> Fitted:
+    check_svm_size(space.classes, space.vectors.shape[1])
 
     def weights(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         svm = fit_svm(points, space.examples.answers, space.options.cost or 2, None)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from ..fitted import Classifier, Fitted
-from ..integers import least_wins
-from ..space import Space
+from ..integers import logits_to_scores
+from ..space import FeatureSpace
 
 
-def _fit(space: Space) -> Fitted:
+def _fit(space: FeatureSpace) -> Fitted:
     from sklearn.linear_model import LogisticRegression
     from sklearn.utils.class_weight import compute_sample_weight
 
@@ -17,7 +17,7 @@ def _fit(space: Space) -> Fitted:
         # Weighting the rows is the same as setting C, which has another name from scikit-learn 1.10.
         model = LogisticRegression(max_iter=1000)
         model.fit(points, labels, (space.options.cost or 5) * compute_sample_weight("balanced", labels))
-        return least_wins(model.coef_, np.asarray(model.intercept_))
+        return logits_to_scores(model.coef_, np.asarray(model.intercept_))
 
     return space.linear(weights)
 

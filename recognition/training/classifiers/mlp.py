@@ -8,7 +8,7 @@ from ....arithmetic import ceil_div
 from ..backpropagation import BATCH, Recipe, fit_network
 from ..fitted import Classifier, Fitted
 from ..scores import from_layers
-from ..space import Space
+from ..space import FeatureSpace
 
 FEWEST_UNITS, MOST_UNITS = 32, 256
 """By default there is a unit for every EXAMPLES_A_UNIT examples. A query pays for each."""
@@ -22,7 +22,7 @@ DAMPED_DIRECTIONS, DAMPING = 128, 0.35
 Transform = Callable[[np.ndarray], np.ndarray]
 
 
-def _fit(space: Space) -> Fitted:
+def _fit(space: FeatureSpace) -> Fitted:
     examples, points, count = space.examples, space.projected(space.vectors), len(space.vectors)
     is_table = examples.samples is not None
     bare_faces = not is_table and space.reduction is None

@@ -3,16 +3,16 @@
 import numpy as np
 
 from ..fitted import Classifier, Fitted
-from ..integers import least_wins
-from ..space import Space
+from ..integers import logits_to_scores
+from ..space import FeatureSpace
 
 
-def _fit(space: Space) -> Fitted:
+def _fit(space: FeatureSpace) -> Fitted:
     labels = space.examples.answers
 
     def weights(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         means = np.array([points[labels == label].mean(axis=0) for label in np.unique(labels)])
-        return least_wins(2 * means, -np.square(means).sum(axis=1))
+        return logits_to_scores(2 * means, -np.square(means).sum(axis=1))
 
     return space.linear(weights)
 

@@ -6,12 +6,12 @@ from ....protocol.plan.maps import Pairwise
 from ....protocol.plan.plan import Plan
 from ..fitted import Classifier, Fitted
 from ..integers import squared_distances
-from ..space import Space
-from ..svm import check_pairs, fit_svm, gaussian_kernel
+from ..space import FeatureSpace
+from ..svm import check_svm_size, fit_svm, gaussian_kernel
 
 
-def _fit(space: Space) -> Fitted:
-    check_pairs(space.classes, len(space.vectors))
+def _fit(space: FeatureSpace) -> Fitted:
+    check_svm_size(space.classes, len(space.vectors))
     points = space.projected(space.vectors)
     gamma = 0.5 / (points.var(axis=0, dtype=float).sum() or 1)
     svm = fit_svm(points, space.examples.answers, space.options.cost or 3, gamma)

@@ -52,7 +52,7 @@ def prepare(data: Data, *, contact_sheet: PathLike | None = None, **given: Any) 
     whole = load(data, asked)
     dataset = whole.training_split()
     is_table = holds_vectors(dataset)
-    options = asked.settled(vectors=is_table, labelled=dataset.labels is not None)
+    options = asked.with_defaults(vectors=is_table, labelled=dataset.labels is not None)
     targets = target_values(dataset, options.target) if options.regression else {}
     if is_table != (options.features == "vectors"):
         raise UsageError(f"--features {options.features} cannot read {'vectors' if is_table else 'pictures'}")
@@ -69,7 +69,7 @@ def prepare(data: Data, *, contact_sheet: PathLike | None = None, **given: Any) 
             names = some([inputs.column_name(column) for column in inputs.clipped])
             notes += (f"far values in {names} are taken as the end of the column's range",)
     else:
-        inputs = options.faces_for(list(dataset.inputs))
+        inputs = options.fitted_face_settings(list(dataset.inputs))
         # Misaligned copies of large faces would take too long.
         may_be_network = classifier_is_open or options.classifier == "mlp"
         for_network = may_be_network and inputs.eye_regressor is not None and inputs.size == SMALL_FACE
@@ -122,7 +122,7 @@ def aligned_faces(data: Data, size: tuple[int, int] = (150, 150)) -> Dataset:
     Pictures that had to be left out give a warning.
     """
     options = Options.parse({"features": "pixels", "size": size})
-    dataset, inputs = load(data, options), options.settled(vectors=False, labelled=True).faces()
+    dataset, inputs = load(data, options), options.with_defaults(vectors=False, labelled=True).face_settings()
     found = encode_all(dataset, inputs)
     rows, pixels = usable(found)
     warn_of(failures(found))

@@ -7,7 +7,7 @@ import numpy as np
 from ....arithmetic import ceil_div
 from ....errors import UsageError
 from ..examples.examples import Examples
-from ..space import Space
+from ..space import FeatureSpace
 
 FOLDS = 10
 MOST_STRANGERS = 2000
@@ -48,7 +48,7 @@ def _stranger_distances(examples: Examples, most: int) -> np.ndarray:
         if options.components:  # fewer examples and classes may span fewer directions
             spanned = len(np.unique(others.answers)) if options.reduce == "flda" else len(others.answers)
             others = others.with_options(components=min(options.components, spanned - 1))
-        points = Space(others).projected(examples.unrounded).astype(float)
+        points = FeatureSpace(others).projected(examples.unrounded).astype(float)
         rows = strangers[folds[strangers] == fold]
         for block in np.array_split(rows, ceil_div(len(rows), BLOCK)):
             apart = cdist(points[block], points, metric)
