@@ -8,6 +8,8 @@ from contextlib import ContextDecorator, ExitStack
 from functools import cache
 from typing import Any, TypeVar
 
+from loky import cpu_count
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -26,8 +28,6 @@ _share: int | None = None
 @cache
 def available() -> int:
     """Count the cores that this process may use, within its affinity and its container's quota."""
-    from loky import cpu_count
-
     return cpu_count()
 
 
