@@ -13,7 +13,7 @@ from loky import cpu_count
 T = TypeVar("T")
 R = TypeVar("R")
 
-MOST_THREADS = 8
+MAX_THREADS = 8
 """More threads than this mostly wait for the interpreter's lock."""
 ONE_BLAS_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -23,6 +23,7 @@ ONE_CORE = {**ONE_BLAS_THREAD, "LOKY_MAX_CPU_COUNT": "1"}
 """The environment of a worker in a pool that has a process for each core."""
 
 _share: int | None = None
+"""The number of cores to which `use` has limited this process."""
 
 
 @cache
@@ -33,7 +34,7 @@ def available() -> int:
 
 def threads() -> int:
     """Return the number of threads over which this process should spread a job now."""
-    return min(_share or available(), MOST_THREADS)
+    return min(_share or available(), MAX_THREADS)
 
 
 def use(count: int | None) -> None:
@@ -49,7 +50,9 @@ class _OneBlasThread(ContextDecorator):
     """
 
     def __init__(self) -> None:
-        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
@@ -81,7 +84,8 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, No
     Unlike `Executor.map`, it reads only a few items ahead, so memory stays flat however many there are.
     """
     count = threads()
-    pool, pending = ThreadPoolExecutor(count, "deadpan-ahead"), deque[Future[R]]()
+    pool = ThreadPoolExecutor(count, thread_name_prefix="deadpan-ahead")
+    pending: deque[Future[R]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(one_blas_thread(function), item))

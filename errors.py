@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-MOST_NAMED = 6
+MAX_NAMED = 6
+"""How many parties an error names before it counts the rest."""
 
 
 class DeadpanError(Exception):
-    """Any failure that is not a bug in deadpan."""
+    """The base of every failure that is not a bug in deadpan."""
 
 
 class UsageError(DeadpanError, ValueError):
@@ -69,7 +70,9 @@ class Deadlock(LinkError):
 
 def listed(parties: Sequence[str], conjunction: str = "and") -> str:
     """Name some parties in an error's text, and count the rest if they are many."""
-    *first, last = [f"the {name}" for name in parties[:MOST_NAMED]]
-    if len(parties) > MOST_NAMED:
-        first, last = [*first, last], f"{len(parties) - MOST_NAMED} more"
-    return f"{', '.join(first)} {conjunction} {last}" if first else last
+    names = [f"the {name}" for name in parties[:MAX_NAMED]]
+    if len(parties) > MAX_NAMED:
+        names.append(f"{len(parties) - MAX_NAMED} more")
+    if len(names) == 1:
+        return names[0]
+    return f"{', '.join(names[:-1])} {conjunction} {names[-1]}"

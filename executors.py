@@ -11,6 +11,8 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import loky
+
 from . import cores
 from .errors import DeadpanError, LinkError, UsageError
 
@@ -27,19 +29,22 @@ def executor(scheduler: str | None = None) -> Iterator[Executor]:
         yield pool
 
 
+class _Pool(loky.ProcessPoolExecutor):
+    """A pool whose futures cannot be cancelled.
+
+    When loky kills its workers it sets an error on every waiting future, which fails on a cancelled one.
+    """
+
+    def submit(self, *task: Any, **options: Any) -> Any:
+        future = super().submit(*task, **options)
+        future.cancel = lambda: False
+        return future
+
+
 @contextmanager
 def _processes() -> Iterator[Executor]:
     """Start loky's workers, which do not run the user's script again, so it needs no `__main__` guard."""
-    from loky import ProcessPoolExecutor
-
-    class Pool(ProcessPoolExecutor):
-        def submit(self, *task: Any, **options: Any) -> Any:
-            """When it kills its workers, loky fails every waiting future, and trips over a cancelled one."""
-            future = super().submit(*task, **options)
-            future.cancel = lambda: False
-            return future
-
-    pool = Pool(cores.available(), env=cores.ONE_CORE, initializer=_end_with, initargs=(os.getpid(),))
+    pool = _Pool(cores.available(), env=cores.ONE_CORE, initializer=_end_with, initargs=(os.getpid(),))
     try:
         with warnings.catch_warnings():
             # loky replaces a worker that has grown, between two tasks, and calls that a leak.
@@ -85,8 +90,9 @@ def _dask(scheduler: str) -> Iterator[Executor]:
 
 
 def _is_not_a_lost_link(record: logging.LogRecord) -> bool:
-    """Dask logs a traceback for each failure to reach its scheduler, which `_dask` reports in one line."""
-    return not (record.exc_info and isinstance(record.exc_info[1], OSError | asyncio.CancelledError))
+    """Filter out Dask's tracebacks for a scheduler it cannot reach, which `_dask` reports in one line."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, OSError | asyncio.CancelledError)
 
 
 def _end_with(parent: int) -> None:

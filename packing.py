@@ -15,11 +15,14 @@ BIG_INTEGER = 1
 _BINARY = (bytes, bytearray, memoryview)
 _OBJECTS = "|O"
 _NO_ITEMS = np.zeros(0)
-_skimmer = msgspec.msgpack.Decoder(msgspec.Raw)
+_syntax_checker = msgspec.msgpack.Decoder(msgspec.Raw)
 
 
 class _Array(msgspec.Struct, forbid_unknown_fields=True):
-    """Items are little-endian, in row-major order. Python integers all take one width, 8 bytes or more."""
+    """An array as it is encoded. Its items are little-endian, in row-major order.
+
+    In an array of Python integers all items take the same width, which is 8 bytes or more.
+    """
 
     dtype: Annotated[str, msgspec.Meta(pattern=r"^(\|[biu]1|<[iuf][248]|<c8|<c16|\|O)\Z")]
     shape: list[Annotated[int, msgspec.Meta(ge=0)]]
@@ -52,7 +55,7 @@ def to_builtins(value: Any) -> Any:
 
 def convert(builtins: Any, kind: type[T]) -> T:
     """Build a `kind` from what `to_builtins` gives. Raise ValueError if the types do not match."""
-    return msgspec.convert(builtins, kind, builtin_types=_BINARY, str_keys=True, dec_hook=_restored)
+    return msgspec.convert(builtins, kind, builtin_types=_BINARY, str_keys=True, dec_hook=_to_array)
 
 
 def check(builtins: Any, kind: type) -> None:
@@ -69,7 +72,7 @@ def unpack_builtins(data: bytes, **options: Any) -> Any:
     """Decode msgpack without checking types. `options` go to `msgpack.unpackb`."""
     try:
         # msgpack allocates a list before it reads the items, so first see that they are all there.
-        _skimmer.decode(data)
+        _syntax_checker.decode(data)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     return msgpack.unpackb(data, **{"ext_hook": extension, **options})
@@ -89,6 +92,7 @@ def extension(code: int, data: bytes) -> int:
 
 
 def _simplified(value: Any) -> Any:
+    """Turn a NumPy or GMP value into one that msgspec can encode."""
     if isinstance(value, np.ndarray):
         return _from_array(value)
     if isinstance(value, np.generic):
@@ -100,33 +104,41 @@ def _simplified(value: Any) -> Any:
 
 def _from_array(array: np.ndarray) -> _Array:
     if array.dtype == object:
-        numbers = list(map(operator.index, array.flat))
-        width = max(_width(min(numbers, default=0)), _width(max(numbers, default=0)))
-        if width <= 8:
-            data = np.array(numbers, "<i8").tobytes()
-        else:
-            data = b"".join([number.to_bytes(width, "little", signed=True) for number in numbers])
-        return _Array(_OBJECTS, list(array.shape), data)
+        return _Array(_OBJECTS, list(array.shape), _integers_to_bytes(list(map(operator.index, array.flat))))
     if array.dtype.kind not in "biufc":
         raise TypeError(f"an array of {array.dtype} cannot be encoded")
     little = array.astype(array.dtype.newbyteorder("<"), copy=False)
     return _Array(little.dtype.str, list(array.shape), little.tobytes())
 
 
-def _restored(_: type, fields: Any) -> np.ndarray:
+def _to_array(_: type, fields: Any) -> np.ndarray:
     if isinstance(fields, np.ndarray):
         return fields
     array = msgspec.convert(fields, _Array, builtin_types=_BINARY)
-    count, data = math.prod(array.shape), array.data
-    width = max(8, len(data) // max(1, count)) if array.dtype == _OBJECTS else np.dtype(array.dtype).itemsize
-    if count * width != len(data):
+    count = math.prod(array.shape)
+    if array.dtype == _OBJECTS:
+        width = max(8, len(array.data) // max(1, count))
+    else:
+        width = np.dtype(array.dtype).itemsize
+    if count * width != len(array.data):
         raise ValueError("an array's shape does not match its data")
-    if array.dtype != _OBJECTS:
-        return np.frombuffer(data, array.dtype).reshape(array.shape)
+    if array.dtype == _OBJECTS:
+        return _integers_from_bytes(array.data, width).reshape(array.shape)
+    return np.frombuffer(array.data, array.dtype).reshape(array.shape)
+
+
+def _integers_to_bytes(numbers: list[int]) -> bytes:
+    width = max(_width(min(numbers, default=0)), _width(max(numbers, default=0)))
+    if width <= 8:
+        return np.array(numbers, "<i8").tobytes()
+    return b"".join([number.to_bytes(width, "little", signed=True) for number in numbers])
+
+
+def _integers_from_bytes(data: bytes, width: int) -> np.ndarray:
     if width == 8:
-        return np.frombuffer(data, "<i8").astype(object).reshape(array.shape)
-    numbers = [int.from_bytes(data[i : i + width], "little", signed=True) for i in range(0, len(data), width)]
-    return np.array(numbers, object).reshape(array.shape)
+        return np.frombuffer(data, "<i8").astype(object)
+    starts = range(0, len(data), width)
+    return np.array([int.from_bytes(data[i : i + width], "little", signed=True) for i in starts], object)
 
 
 def _width(number: int) -> int:

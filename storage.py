@@ -11,9 +11,7 @@ from typing import IO, Any, TypeVar
 import msgspec
 
 from .errors import DeadpanError, UsageError
-from .packing import convert as convert
-from .packing import pack as pack
-from .packing import unpack as unpack
+from .packing import pack, unpack
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -23,7 +21,7 @@ PIPE_BLOCK = 1 << 20
 
 @contextmanager
 def atomic_write(path: PathLike, *, private: bool = False, replace: bool = True) -> Iterator[IO[bytes]]:
-    """A binary file that takes the place of `path` only if the block succeeds.
+    """Give a binary file that takes the place of `path` only if the block succeeds.
 
     Without `replace`, a file that is there by then is kept instead.
     """
@@ -37,13 +35,24 @@ def atomic_write(path: PathLike, *, private: bool = False, replace: bool = True)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        with suppress(FileExistsError):
-            (os.replace if replace else os.link)(partial, path)
+        if replace:
+            partial.replace(path)
+        else:
+            with suppress(FileExistsError):
+                os.link(partial, path)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def make_folder(path: PathLike, *, private: bool = False) -> None:
+    """Make a folder and its parents, unless it exists."""
+    try:
+        Path(path).mkdir(mode=0o700 if private else 0o777, parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot make the folder {path}: {error.strerror}") from None
 
 
 def check_not_read(path: PathLike, sources: Iterable[object]) -> None:

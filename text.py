@@ -19,7 +19,7 @@ def some(names: Sequence[str], most: int = 8) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, names: int = 1) -> str:
-    """The first `names` columns are aligned left, and the figures after them right."""
+    """Lay out a table. Its first `names` columns are aligned left, and the figures after them right."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -42,6 +42,8 @@ def progress(items: Iterable[T], description: str, total: int, *, show: bool = T
     from rich.progress import track
 
     console = Console(stderr=True)
-    hidden = not (show and console.is_terminal)
-    # Before rich 14.3, a disabled bar still printed an empty line.
-    yield from items if hidden else track(items, description, total, console=console, transient=True)
+    if show and console.is_terminal:
+        yield from track(items, description, total, console=console, transient=True)
+    else:
+        # Before rich 14.3, a disabled bar still printed an empty line.
+        yield from items

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .. import storage
+from .. import packing
 from ..errors import DeadpanError, UsageError
 from ..parties.events import Drew, Given, Opened, Received, Sent, Transfer
 from ..parties.roles import client_role, server_role
@@ -63,7 +63,7 @@ class View:
                 return self._client_role(hello, welcome, suite, labels)
             if name == "server" and (given := next(self.events((Given, "plan")), None)):
                 return self._server_role(
-                    Plan.from_record(storage.convert(given.value, PlanRecord)), welcome, suite
+                    Plan.from_record(packing.convert(given.value, PlanRecord)), welcome, suite
                 )
         except ValueError as error:
             raise UsageError(f"{path} cannot be replayed: {error}") from None
@@ -77,8 +77,8 @@ class View:
     ) -> Role:
         keys = None
         if given := next(self.events((Given, "keys")), None):
-            keys = Keys.from_record(storage.convert(given.value, KeyRecord), self.transcript.path)
-        card = storage.unpack(welcome.card, Card) if welcome and welcome.card else None
+            keys = Keys.from_record(packing.convert(given.value, KeyRecord), self.transcript.path)
+        card = packing.unpack(welcome.card, Card) if welcome and welcome.card else None
         return partial(
             client_role,
             vectors=(event.value for event in self.events((Given, "input"))),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
 
-from .. import storage
+from .. import packing
 from ..errors import LinkClosed, PeerError, UsageError
 from ..protocol import conversation
 from ..protocol.crypto.entropy import Entropy
@@ -44,7 +44,7 @@ class Server:
     def __init__(self, model: Model | Plan, *, suites: Iterable[Suite | str] = DEFAULT_SUITES) -> None:
         self.plan = model.plan if isinstance(model, Model) else model
         self._plan_record = self.plan.to_record()
-        self.card = storage.pack(model.card) if isinstance(model, Model) else b""
+        self.card = packing.pack(model.card) if isinstance(model, Model) else b""
         self.suites = {suite.name: suite for suite in map(find_suite, suites)}
         if not self.suites:
             raise UsageError("a server must offer at least one suite")

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .. import storage
+from .. import packing, storage
 from ..errors import UsageError
 from ..protocol.plan.maps import Secret
 from ..protocol.plan.plan import ModelFile, Plan
@@ -46,7 +46,7 @@ def load_model_or_plan(path: storage.PathLike) -> Model | Plan:
     stored, plan = ModelFile.load(path)
     try:
         return (
-            plan if stored.card is None else Model(storage.convert(stored.card, Card), plan, stored.agreement)
+            plan if stored.card is None else Model(packing.convert(stored.card, Card), plan, stored.agreement)
         )
     except ValueError as error:
         raise UsageError(f"{path} is damaged: {error}") from None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ..errors import MOST_NAMED, Deadlock, listed
+from ..errors import MAX_NAMED, Deadlock, listed
 from . import mesh
 from .link import MeshLink, Network
 from .mesh import Mesh
@@ -183,6 +183,6 @@ class LocalMesh(Mesh):
 def describe_deadlock(waits: dict[str, str]) -> str:
     """Say who waits for whom, given what each party waits for."""
     clauses = [f"the {name} {wait}" for name, wait in waits.items()]
-    if len(clauses) > 2 * MOST_NAMED:
-        clauses[2 * MOST_NAMED :] = [f"and {len(clauses) - 2 * MOST_NAMED} more parties wait"]
+    if len(clauses) > 2 * MAX_NAMED:
+        clauses[2 * MAX_NAMED :] = [f"and {len(clauses) - 2 * MAX_NAMED} more parties wait"]
     return f"deadlock: {'; '.join(clauses)}"

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ... import storage
+from ... import packing
 from ...errors import DeadpanError, LinkError, PeerError, UsageError
 from ...protocol import conversation
 from ...protocol.classification import Classification
@@ -234,7 +234,7 @@ def _card_of(welcome: conversation.Welcome) -> Card | None:
     if not welcome.card:
         return None
     try:
-        card = storage.unpack(welcome.card, Card)
+        card = packing.unpack(welcome.card, Card)
         card.check(welcome.spec)
     except ValueError as error:
         raise PeerError(f"the server's description of its model is not valid: {error}") from None

@@ -12,11 +12,12 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Send:
-    """Send a message. A party that deviates on purpose sends it without having its fields `checked`."""
+    """Send a message to one peer."""
 
     peer: str
     message: Message
     checked: bool = True
+    """Whether the types of its fields are checked first. A party that deviates on purpose turns this off."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,14 @@ class Deadline:
 
 @dataclass(frozen=True)
 class ReceiveAny:
-    """Wait for a message from any of `peers`. It must be the earliest only if they are `ordered`."""
+    """Wait for a message from any of `peers`."""
 
     peers: tuple[str, ...]
     kind: type[Message]
     limit: int
     deadline: Deadline
     ordered: bool = True
+    """Whether it must be the earliest message, if several have come."""
 
     def timed_out(self) -> PeerTimeout:
         """Return the error for a deadline that has passed."""

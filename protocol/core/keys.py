@@ -34,10 +34,12 @@ def check_key_bits(bits: int, *, exposed: bool) -> None:
 
 
 class KeyRecord(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """Big-endian integers: Paillier's p, q and hⁿ (empty if there is none); DGK's p, q, v_p, v_q, g and h."""
+    """Keys as they are stored. Each number is a big-endian integer."""
 
     paillier: tuple[bytes, bytes, bytes]
+    """p, q and the nonce base hⁿ, which is empty if there is none."""
     dgk: tuple[bytes, bytes, bytes, bytes, bytes, bytes]
+    """p, q, v_p, v_q, g and h."""
     seeded: bool = False
 
     def __repr__(self) -> str:
@@ -90,7 +92,7 @@ class Keys:
         """Read a file from `save`, or a private key from `pheutil genpkey`, which gets a new DGK key."""
         data = storage.read_bytes(path, MAX_FILE_BYTES)
         if data.lstrip().startswith(b"{"):
-            paillier = _checked_paillier(path, *_pheutil_primes(path, data), 0)
+            paillier = _checked_paillier(path, *_pheutil_primes(path, data), nonce_base=0)
             return cls(paillier, DgkKey.generate(paillier.n.bit_length(), Entropy()))
         return cls.from_record(storage.load(path, "key", FORMAT, KeyRecord), path)
 
@@ -98,7 +100,8 @@ class Keys:
     def from_record(cls, stored: KeyRecord, path: storage.PathLike) -> "Keys":
         """Check and rebuild stored keys. Errors name `path`."""
         paillier = _checked_paillier(path, *map(int.from_bytes, stored.paillier))
-        dgk, bits = DgkKey(*map(int.from_bytes, stored.dgk)), paillier.n.bit_length()
+        dgk = DgkKey(*map(int.from_bytes, stored.dgk))
+        bits = paillier.n.bit_length()
         sizes = dgk.n.bit_length(), dgk.v_p.bit_length(), dgk.v_q.bit_length()
         if sizes != (bits, subgroup_bits(bits), subgroup_bits(bits)) or not dgk.is_sound():
             raise UsageError(f"{path} is damaged: its DGK key is not valid")
@@ -132,11 +135,14 @@ def _pheutil_primes(path: storage.PathLike, data: bytes) -> tuple[int, int]:
 def _checked_paillier(path: storage.PathLike, p: int, q: int, nonce_base: int) -> PaillierKey:
     n, order = p * q, (p - 1) * (q - 1)
     check_key_bits(n.bit_length(), exposed=False)
-    primes = p != q and gmp.is_prime(p) and gmp.is_prime(q) and gmp.gcd(n, order) == 1
-    if not primes or (
-        nonce_base and not (1 < nonce_base < n * n and gmp.powmod(nonce_base, order, n * n) == 1)
-    ):
+    primes_are_valid = p != q and gmp.is_prime(p) and gmp.is_prime(q) and gmp.gcd(n, order) == 1
+    if not primes_are_valid or (nonce_base and not _is_nth_power(nonce_base, n, order)):
         raise UsageError(f"{path} is damaged: its Paillier key is not valid")
     if nonce_base and has_small_order(nonce_base, n):
         raise UsageError(f"{path} is not safe: its Paillier key has a nonce base that hides nothing")
     return PaillierKey.from_primes(p, q, nonce_base or None)
+
+
+def _is_nth_power(value: int, n: int, order: int) -> bool:
+    """Say whether the value is an n-th power modulo n², other than 1. `order` is φ(n)."""
+    return 1 < value < n * n and gmp.powmod(value, order, n * n) == 1

@@ -60,7 +60,8 @@ class Machine(Generic[T]):
         if isinstance(self._last, Done):
             return "done"
         verb = "sent" if isinstance(self._last, Outgoing) else "await"
-        return "/".join([*self.party.path, verb + re.sub("(?=[A-Z])", "-", self._last.kind.__name__).lower()])
+        dashed_name = re.sub("(?=[A-Z])", "-", self._last.kind.__name__).lower()
+        return "/".join([*self.party.path, verb + dashed_name])
 
     def advance(self) -> Request | Done[T]:
         """Run the role up to its next request. A request to receive is repeated until it is met."""
@@ -91,32 +92,43 @@ class Machine(Generic[T]):
         try:
             action = run(*arguments)
         except StopIteration as done:
-            self._check_all_run(finished=True)
+            self._check_no_steps_forgotten(finished=True)
             return Done(done.value)
         except (AttributeError, TypeError):
             # This is how steps fail when they are taken for the message that they would have received.
-            self._check_all_run(finished=True)
+            self._check_no_steps_forgotten(finished=True)
             raise
         if not isinstance(action, Action):
             raise UsageError(
                 f"the {self.party.name} yields a {type(action).__name__}: write `yield from`, not `yield`"
             )
         if self.party.unstarted:
-            self._check_all_run(finished=False)
+            self._check_no_steps_forgotten(finished=False)
+        return self._request_for(action)
+
+    def _request_for(self, action: Action) -> Request:
+        """Check the action's message type, and encode the message if it is one to send."""
         kind = type(action.message) if isinstance(action, Send) else action.kind
         if not (isinstance(kind, type) and issubclass(kind, Message)):
             name = getattr(kind, "__name__", kind)
             raise UsageError(f"the {self.party.name} can send and receive only a Message type, not {name!r}")
-        if not is_built_in(kind):
+        is_custom = not is_built_in(kind)
+        if is_custom:
             self.party.observer.customised(f"the message type {kind.__name__}")
-            if isinstance(action, Send) and action.checked:
-                return Outgoing(action.peer, kind, encode_checked(action.message, self.party.name))
-        return Outgoing(action.peer, kind, encode(action.message)) if isinstance(action, Send) else action
+        if not isinstance(action, Send):
+            return action
+        if is_custom and action.checked:
+            return Outgoing(action.peer, kind, encode_checked(action.message, self.party.name))
+        return Outgoing(action.peer, kind, encode(action.message))
 
-    def _check_all_run(self, *, finished: bool) -> None:
-        """Steps that are still held may yet be run, for example as a branch of `together`."""
-        for method, steps in self.party.unstarted.values():
-            if finished or steps() is None:
+    def _check_no_steps_forgotten(self, *, finished: bool) -> None:
+        """Raise `UsageError` if the role has asked for steps that it can no longer run.
+
+        Until the role has finished, steps that it still holds may yet be run, as a branch of `together`.
+        """
+        for method, reference in self.party.unstarted.values():
+            was_dropped = reference() is None
+            if finished or was_dropped:
                 raise UsageError(f"the {self.party.name} calls `party.{method}(...)` without `yield from`")
 
     def _deliver(self, peer: str, frame: bytes) -> Any:

@@ -11,10 +11,10 @@ from ...errors import PeerError, Refused, UsageError
 M = TypeVar("M", bound="Message")
 
 OVERHEAD = 1024
-"""Room in any frame for names and small fields, or for a refusal in the message's place."""
+"""The bytes that any frame may take for names and small fields, or for a refusal in the message's place."""
 MAX_REASON = 200
 
-_PROTOCOLS = __name__.removesuffix("core.messages")
+_PROTOCOL_PREFIX = __name__.removesuffix("core.messages")
 
 
 class Message(Struct, frozen=True, forbid_unknown_fields=True):
@@ -29,7 +29,7 @@ class Message(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Refusal(Message, frozen=True):
-    """May come in place of any message, and ends the connection."""
+    """A message that may come in place of any other, and ends the connection."""
 
     reason: Annotated[str, Meta(max_length=MAX_REASON)]
 
@@ -62,7 +62,10 @@ def open_frame(frame: bytes) -> tuple[str, dict[str, Any]]:
 
 
 def encode_checked(message: Message, sender: str) -> bytes:
-    """Like `encode`, but a field of the wrong type is a `UsageError` here, before the receiver is blamed."""
+    """Return the frame that carries the message, or raise `UsageError` if a field has the wrong type.
+
+    Without this check, the sender's mistake would show only as a failure at the receiver.
+    """
     kind = type(message)
     try:
         fields = packing.to_builtins(message)
@@ -75,4 +78,5 @@ def encode_checked(message: Message, sender: str) -> bytes:
 @lru_cache(1024)
 def is_built_in(kind: type) -> bool:
     """Say whether a message type or a part belongs to deadpan's own private suites."""
-    return kind.__module__.startswith(_PROTOCOLS) and not kind.__module__.startswith(f"{_PROTOCOLS}sharing")
+    module = kind.__module__
+    return module.startswith(_PROTOCOL_PREFIX) and not module.startswith(f"{_PROTOCOL_PREFIX}sharing")

@@ -24,25 +24,25 @@ Role = Callable[["Party"], Steps[Any]]
 
 
 class Observer:
-    """Is told what a party does. This base class ignores it all."""
+    """An observer is told what a party does. This base class ignores it all."""
 
     def entered(self, state: str) -> None:
-        """The party has moved to another phase."""
+        """Note that the party has moved to another phase."""
 
     def counted(self, operation: str, times: int) -> None:
-        """The party has done some cryptographic operations."""
+        """Note that the party has done some cryptographic operations."""
 
     def opened(self, name: str, values: Any) -> None:
-        """The party has decrypted or opened some values."""
+        """Note that the party has decrypted or opened some values."""
 
     def keyed(self, scheme: Scheme) -> None:
-        """The party now has a key, with which it can work out more from what it receives."""
+        """Note that the party now has a key, with which it can work out more from what it receives."""
 
     def interrupted(self, error: Exception) -> None:
-        """An error is about to end the phase that the party is in."""
+        """Note that an error is about to end the phase that the party is in."""
 
     def customised(self, what: str) -> None:
-        """The party uses a message type or a part that belongs to no built-in private suite."""
+        """Note that the party uses a message type or a part that belongs to no built-in private suite."""
 
 
 def _must_be_run(
@@ -90,12 +90,13 @@ class Party:
         self.entropy = entropy or Entropy()
         self.observer = observer or Observer()
         self.pools: list[RandomnessPool] = []
-        """What it may refill while it waits."""
+        """The pools of precomputed randomness, which it refills while it waits."""
         self.substitutes: dict[type, type] = {}
         """Parts that this party alone replaces, when it deviates in a simulation."""
         self.unstarted: dict[object, tuple[str, weakref.ref]] = {}
         """Steps that were asked for and have not begun, each with the name of its method."""
         self.path: tuple[str, ...] = ()
+        """The names of the phases that it is in, from the outermost."""
 
     @_must_be_run
     def send(self, peer: str, message: Message) -> Steps[None]:
@@ -118,7 +119,7 @@ class Party:
     def receive_any(
         self, peers: Iterable[str], kind: type[M], size: int = 0, *, timeout: float = math.inf
     ) -> Steps[tuple[str, M]]:
-        """Return the first message to come from any of `peers`, after its sender's name.
+        """Wait for the first message from any of `peers`, and return its sender's name and the message.
 
         A peer that has finished counts as failed, so leave out those from whom nothing more is due.
         """
@@ -130,15 +131,18 @@ class Party:
     def broadcast(
         self, peers: Iterable[str], message: Message, *, at_least: int | None = None
     ) -> Steps[None]:
-        """Send the same message to each of `peers`. With `at_least`, all but that many may have failed."""
+        """Send the same message to each of `peers`.
+
+        With `at_least`, peers that have failed are left out while that many remain.
+        """
         peers = _names(peers)
-        spare = 0 if at_least is None else len(peers) - at_least
+        failures_allowed = 0 if at_least is None else len(peers) - at_least
         for peer in peers:
             try:
                 yield Send(peer, message)
             except PeerFailure:
-                spare -= 1
-                if spare < 0:
+                failures_allowed -= 1
+                if failures_allowed < 0:
                     raise
 
     @_must_be_run
@@ -159,10 +163,12 @@ class Party:
         needed = len(peers) if at_least is None else at_least
         if needed > len(peers):
             raise UsageError(f"the {self.name} cannot gather {needed} messages from {len(peers)} peers")
-        awaited, messages = dict.fromkeys(peers), {}
+        awaited = dict.fromkeys(peers)  # a set that keeps its order
+        messages: dict[str, M] = {}
+        limit = size + OVERHEAD
         while awaited:
             try:
-                peer, message = yield ReceiveAny(tuple(awaited), kind, size + OVERHEAD, deadline, False)
+                peer, message = yield ReceiveAny(tuple(awaited), kind, limit, deadline, ordered=False)
                 messages[peer] = message
                 del awaited[peer]
             except PeerTimeout:
@@ -206,21 +212,24 @@ class Party:
         Branches may not share a garbled engine, whose two ends must work in one order. A failure in one
         branch ends them all.
         """
-        outer, sending = self.path, self.name < peer
+        outer = self.path
+        sending = self.name < peer  # so that one end sends while the other receives
         results: list[Any] = [None] * len(branches)
-        waiting: dict[int, tuple[Action | None, tuple[str, ...]]]
-        waiting = dict.fromkeys(range(len(branches)), (None, outer))
-        while waiting:
-            for index, (action, path) in list(waiting.items()):
+        # Each unfinished branch has the action at which it was paused, and the phases that it was in.
+        paused: dict[int, tuple[Action | None, tuple[str, ...]]]
+        paused = dict.fromkeys(range(len(branches)), (None, outer))
+        while paused:
+            for index, (action, path) in list(paused.items()):
                 self._move(path)
                 try:
-                    action = action or next(branches[index])
+                    if action is None:
+                        action = next(branches[index])
                     while isinstance(action, Send) == sending:
                         action = branches[index].send((yield action))
-                    waiting[index] = action, self.path
+                    paused[index] = action, self.path
                 except StopIteration as done:
                     results[index] = done.value
-                    del waiting[index]
+                    del paused[index]
                 except PeerFailure:
                     self._move(outer)
                     raise

@@ -23,7 +23,10 @@ T = TypeVar("T")
 
 
 class Port(ABC):
-    """The world as one machine meets it. A `PeerFailure` from `send` or `receive` is raised in the role."""
+    """Does the input and output of one machine.
+
+    A `PeerFailure` from `send` or `receive` is raised inside the role.
+    """
 
     async def step(self, work: Callable[[], T]) -> T:
         """Run the role's own code, from one request up to the next."""
@@ -35,10 +38,10 @@ class Port(ABC):
 
     @abstractmethod
     async def receive(self, request: Receive | ReceiveAny) -> tuple[str, bytes]:
-        """Wait for the frame that meets the request, and return it after its sender's name."""
+        """Wait for the frame that meets the request, and return its sender's name and the frame."""
 
     def failed(self, failure: PeerFailure) -> None:  # noqa: B027
-        """Hear of a failure just before the role does."""
+        """Take note of a failure, just before it is raised inside the role."""
 
 
 async def drive(machine: Machine[T], port: Port) -> T:
@@ -73,5 +76,10 @@ def refusal_for(peer: str, error: BaseException) -> Refusal | None:
 
 def first_cause(errors: Iterable[BaseException]) -> BaseException:
     """Of several parties' errors, return the likeliest cause of the rest."""
-    consequences = [LinkClosed, LinkError, Refused, PeerError, DeadpanError, BaseException]
-    return max(errors, key=lambda error: [isinstance(error, kind) for kind in consequences].index(True))
+    # One party's failure makes its peers see a refusal or a closed link, so those are the least likely.
+    least_likely_first = [LinkClosed, LinkError, Refused, PeerError, DeadpanError, BaseException]
+
+    def likelihood(error: BaseException) -> int:
+        return next(rank for rank, kind in enumerate(least_likely_first) if isinstance(error, kind))
+
+    return max(errors, key=likelihood)

@@ -11,10 +11,13 @@ P = TypeVar("P", bound="Part")
 
 
 class Session:
-    """The *client* side holds the keys and gets the answer; the *server* side holds the model.
+    """One end of a two-party connection, which holds the parts that the connection uses.
 
-    Both ask for the same parts in the same order, then run `setup`. `substitutes` swaps a part for a
-    subclass of it wherever it is used. Without `keys`, the client makes new ones for this connection.
+    The client's end has the keys and gets the answer, and the server's end has the model. Both ask for
+    the same parts in the same order, then run `setup`. `substitutes` swaps a part for a subclass of it
+    wherever it is used. Without `keys`, the client makes new ones for this connection.
+
+    By default, a party is `serving` if its name is "server", and its `peer` is "client" or "server".
     """
 
     def __init__(
@@ -60,7 +63,10 @@ class Part:
         self.session, self.party, self.serving = session, session.party, session.serving
 
     def setup(self) -> Steps[None]:
-        """Prepare the part, once a connection. Other parts do so in step, so do not rely on theirs."""
+        """Prepare the part, once for each connection.
+
+        All parts are set up at the same time, so this must not rely on another's set-up.
+        """
         yield from ()
 
     def send(self, message: Message) -> Steps[None]:

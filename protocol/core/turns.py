@@ -4,7 +4,7 @@ import math
 import types
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import Deadlock, LinkClosed, UsageError, listed
 from .actions import Receive, ReceiveAny
@@ -13,7 +13,9 @@ from .messages import Refusal, encode
 from .runner import Port, drive, first_cause, refusal_for
 
 Tap = Callable[[str, Outgoing], bytes]
-"""Sees each frame as it is sent, after its sender's name, and returns the bytes to deliver."""
+"""A function that takes a sender's name and each frame as it is sent, and returns the bytes to deliver."""
+
+MAX_WAITS_NAMED = 8
 
 
 def play(
@@ -24,58 +26,73 @@ def play(
     Frames arrive in the order in which they were sent, and a deadline passes only when nobody can move.
     The error that set off a failure is raised, unless `return_errors` makes each party's its result.
     """
-    table = _Table(machines, tap)
-    table.run()
-    if table.errors and not return_errors:
-        raise first_cause(table.errors.values())
-    outcomes = table.results | table.errors
+    scheduler = _Scheduler(machines, tap)
+    scheduler.run()
+    if scheduler.errors and not return_errors:
+        raise first_cause(scheduler.errors.values())
+    outcomes = scheduler.results | scheduler.errors
     return {name: outcomes[name] for name in machines}
 
 
-class _Table:
+class _Arrival(NamedTuple):
+    number: int
+    """Its place among all the arrivals of the run."""
+    frame: bytes | None
+    """None means that the sender has hung up."""
+
+
+class _Scheduler:
+    """Delivers one frame at a time, and runs the party that waits for it up to its next wait."""
+
     def __init__(self, machines: Mapping[str, Machine], tap: Tap) -> None:
-        self.tap, self.now = tap, 0.0
+        self.tap = tap
+        self.now = 0.0
         self.results: dict[str, Any] = {}
         self.errors: dict[str, Exception] = {}
         self.in_transit: deque[tuple[str, str, bytes | None]] = deque()
         """Each frame's sender, receiver and bytes. None stands for hanging up."""
-        self.seats = {name: _Seat(name, self) for name in machines}
+        self.ports = {name: _Port(name, self) for name in machines}
         self._machines = machines
-        self._running = {name: drive(machine, self.seats[name]) for name, machine in machines.items()}
+        self._running = {name: drive(machine, self.ports[name]) for name, machine in machines.items()}
 
     def run(self) -> None:
-        for name in self.seats:
+        for name in self.ports:
             self._resume(name)
         arrivals = 0
         while self._running:
             if self.in_transit:
                 sender, receiver, frame = self.in_transit.popleft()
                 arrivals += 1
-                seat = self.seats[receiver]
-                seat.unread[sender].append((arrivals, frame))
-                if receiver in self._running and sender in seat.awaited:
+                port = self.ports[receiver]
+                port.unread[sender].append(_Arrival(arrivals, frame))
+                if receiver in self._running and sender in port.awaited:
                     self._resume(receiver)
             else:
-                self._pass_time()
+                self._pass_next_deadline()
 
-    def _pass_time(self) -> None:
-        name = min(self._running, key=lambda name: self.seats[name].deadline)
-        if self.seats[name].deadline < math.inf:
-            self.now = max(self.now, self.seats[name].deadline)
-            self.seats[name].timed_out = True
-            self._resume(name)
+    def _pass_next_deadline(self) -> None:
+        name = min(self._running, key=lambda name: self.ports[name].deadline)
+        port = self.ports[name]
+        if port.deadline == math.inf:
+            self._end_in_deadlock()
             return
+        self.now = max(self.now, port.deadline)
+        port.timed_out = True
+        self._resume(name)
+
+    def _end_in_deadlock(self) -> None:
         waits = [
             f"the {name} waits for ever in state {self._machines[name].state},"
-            f" for {listed(self.seats[name].awaited, 'or')}"
+            f" for {listed(self.ports[name].awaited, 'or')}"
             for name in self._running
         ]
         for name, running in self._running.items():
             running.close()
-            self.errors[name] = Deadlock(f"deadlock: {'; '.join(waits[:8])}")
+            self.errors[name] = Deadlock(f"deadlock: {'; '.join(waits[:MAX_WAITS_NAMED])}")
         self._running.clear()
 
     def _resume(self, name: str) -> None:
+        """Run a party until it waits. If it ends instead, keep its outcome and hang up on the others."""
         try:
             self._running[name].send(None)
             return
@@ -83,40 +100,44 @@ class _Table:
             self.results[name] = done.value
         except Exception as error:
             self.errors[name] = error
-            for peer in self.seats[name].met:
+            for peer in self.ports[name].linked:
                 if refusal := refusal_for(peer, error):
-                    self.seats[name].post(Outgoing(peer, Refusal, encode(refusal)))
+                    self.ports[name].post(Outgoing(peer, Refusal, encode(refusal)))
         del self._running[name]
         self.in_transit.extend((name, peer, None) for peer in self._running)
 
 
-class _Seat(Port):
-    def __init__(self, name: str, table: _Table) -> None:
-        self._name, self._table = name, table
-        self.unread: dict[str, deque[tuple[int, bytes | None]]] = defaultdict(deque)
-        """By sender: each frame after its place in the order of arrival."""
-        self.met: dict[str, None] = {}
-        """The peers that it has sent to or waited for."""
+class _Port(Port):
+    def __init__(self, name: str, scheduler: _Scheduler) -> None:
+        self._name, self._scheduler = name, scheduler
+        self.unread: dict[str, deque[_Arrival]] = defaultdict(deque)
+        """What has come from each sender."""
+        self.linked: dict[str, None] = {}
+        """The peers that it has sent to or waited for, in order."""
         self.awaited: tuple[str, ...] = ()
-        self.deadline, self.timed_out = math.inf, False
+        self.deadline = math.inf
+        self.timed_out = False
 
     async def send(self, frame: Outgoing) -> None:
-        self._meet(frame.peer)
+        self._link(frame.peer)
         self.post(frame)
 
     def post(self, frame: Outgoing) -> None:
-        self._table.in_transit.append((self._name, frame.peer, self._table.tap(self._name, frame)))
+        self._scheduler.in_transit.append((self._name, frame.peer, self._scheduler.tap(self._name, frame)))
 
     async def receive(self, request: Receive | ReceiveAny) -> tuple[str, bytes]:
-        self.awaited, self.timed_out = senders(request), False
-        self.deadline = request.deadline.end(self._table.now) if isinstance(request, ReceiveAny) else math.inf
+        self.awaited = senders(request)
+        self.deadline, self.timed_out = math.inf, False
+        if isinstance(request, ReceiveAny):
+            self.deadline = request.deadline.end(self._scheduler.now)
         for peer in self.awaited:
-            self._meet(peer)
-        while not (there := [(self.unread[peer][0], peer) for peer in self.awaited if self.unread[peer]]):
+            self._link(peer)
+        while not (ready := [peer for peer in self.awaited if self.unread[peer]]):
             if self.timed_out and isinstance(request, ReceiveAny):
                 raise request.timed_out()
             await _pause()
-        (_, frame), peer = min(there)
+        peer = min(ready, key=lambda peer: self.unread[peer][0].number)
+        frame = self.unread[peer][0].frame
         if frame is None:
             failure = LinkClosed(f"the {peer} has left")
             failure.peer = peer
@@ -124,13 +145,13 @@ class _Seat(Port):
         self.unread[peer].popleft()
         return peer, frame
 
-    def _meet(self, peer: str) -> None:
-        if peer == self._name or peer not in self._table.seats:
+    def _link(self, peer: str) -> None:
+        if peer == self._name or peer not in self._scheduler.ports:
             raise UsageError(f"the {self._name} has no link to {peer!r}")
-        self.met[peer] = None
+        self.linked[peer] = None
 
 
 @types.coroutine
 def _pause() -> Generator[None, None, None]:
-    """Hand the turn back to the table."""
+    """Hand the turn back to the scheduler."""
     yield

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from deadpan import PeerError, UsageError, storage, trace
+from deadpan import PeerError, UsageError, packing, trace
 from deadpan.protocol import ClearEngine, Plan, Spec
 from deadpan.protocol.plan.node import Input, Node, PublicValue, ServerValue, Step
 from deadpan.protocol.plan.operations import arithmetic, indexing, layout, logic, maps, selections
@@ -26,7 +26,7 @@ def secret(*shape):
 def received(nodes, outputs=None):
     """As a client decodes it."""
     fields = {"nodes": nodes, "outputs": [len(nodes) - 1] if outputs is None else outputs}
-    return storage.unpack(storage.pack(fields), Spec)
+    return packing.unpack(packing.pack(fields), Spec)
 
 
 X = node(Input((4,), 0, 1))
@@ -105,7 +105,7 @@ RECORD = trace(lambda x: np.eye(2, dtype=int) @ x, shape=2, range=(0, 9)).to_rec
 )
 def test_a_damaged_record_is_refused(change):
     with pytest.raises((UsageError, msgspec.ValidationError)):
-        Plan.from_record(storage.unpack(storage.pack(replace(RECORD, **change)), PlanRecord))
+        Plan.from_record(packing.unpack(packing.pack(replace(RECORD, **change)), PlanRecord))
 
 
 def test_a_loop_past_the_depth_limit_is_refused_when_traced():

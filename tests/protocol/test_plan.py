@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import asdict
 
-from deadpan import UsageError, storage
+from deadpan import UsageError, packing
 from deadpan.parties.local import answers
 from deadpan.protocol import (
     Additive,
@@ -106,7 +106,7 @@ def test_no_corner_of_the_input_range_leaves_the_widths(kind, data):
 @given(data=st.data())
 def test_a_plan_is_stored_whole(kind, data):
     _, plan, x = drawn(data, kind)
-    copy = Plan.from_record(storage.unpack(storage.pack(plan.to_record()), PlanRecord))
+    copy = Plan.from_record(packing.unpack(packing.pack(plan.to_record()), PlanRecord))
     assert (copy.spec, copy.evaluate(x)) == (plan.spec, plan.evaluate(x))
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pair import keys
 
 import deadpan
-from deadpan import MemoryNetwork, Sent, Suite, local, storage
+from deadpan import MemoryNetwork, Sent, Suite, local, packing
 from deadpan.audit.leakage.built_in import AlwaysRlwe
 from deadpan.audit.programs import random_program
 from deadpan.protocol import DgkEngine, GarbledEngine, PackedProjection, PaillierEngine, Plan, Projection
@@ -39,7 +39,7 @@ def connected(plan, suite, **options):
 @given(programs(), st.data())
 def test_a_plan_equals_numpy_before_and_after_it_is_stored(program, data):
     plan = program.plan()
-    copy = Plan.from_record(storage.unpack(storage.pack(plan.to_record()), PlanRecord))
+    copy = Plan.from_record(packing.unpack(packing.pack(plan.to_record()), PlanRecord))
     x = data.draw(inputs(plan))
     assert plan.evaluate(x) == copy.evaluate(x) == by_numpy(program, x)
     assert copy.spec == plan.spec
@@ -71,7 +71,7 @@ def twins(paillier, count):
     for seed in range(1000):
         first, second = (random_program(seed, 4, paillier, secrets) for secrets in (1, 2))
         plans = first.plan(), second.plan()
-        secrets = [storage.pack(plan.to_record()) for plan in plans]
+        secrets = [packing.pack(plan.to_record()) for plan in plans]
         if plans[0].spec == plans[1].spec and secrets[0] != secrets[1]:
             found.append((first, *plans))
         if len(found) == count:

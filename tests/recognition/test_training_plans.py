@@ -7,7 +7,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, Nearest
 from sklearn.svm import SVC, SVR
 
 import deadpan
-from deadpan import UsageError, storage
+from deadpan import UsageError, packing
 from deadpan.recognition.card import Card
 from deadpan.recognition.training.classifiers import NAMES, hi_svr
 from deadpan.recognition.training.examples import prepare
@@ -160,10 +160,10 @@ def test_any_integers_decode(card, answer):
 )
 def test_a_card_past_its_bounds_does_not_decode(change):
     fields = msgspec.to_builtins(CARDS[0])
-    assert storage.unpack(storage.pack(fields), Card) == CARDS[0]
+    assert packing.unpack(packing.pack(fields), Card) == CARDS[0]
     fields["inputs"] |= change
     with pytest.raises(ValueError):
-        storage.unpack(storage.pack(fields), Card)
+        packing.unpack(packing.pack(fields), Card)
 
 
 def test_a_card_must_fit_its_plan():

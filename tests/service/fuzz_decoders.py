@@ -32,7 +32,7 @@ with atheris.instrument_imports(include=["deadpan"]) if __name__ == "__main__" e
         Transcript,
         inspect,
         local,
-        storage,
+        packing,
         synthetic_faces,
         train,
     )
@@ -91,7 +91,7 @@ def welcome(data):
     received = decode(data, Welcome)
     refusals(received.spec)
     with suppress(ValueError):
-        storage.unpack(received.card, Card).check(received.spec)
+        packing.unpack(received.card, Card).check(received.spec)
 
 
 def stored(load, kind=None):
@@ -170,13 +170,13 @@ def seeds():
     return {
         "frames": [b"\x00\x00\x00\x02ab" + tcp.HEARTBEAT + b"\x00\x00\x00\x01c" + tcp.GOODBYE],
         "message": [*sent.values(), encode(Refusal("no")), encode(admission.Token(bytes(16)))],
-        "welcome": [encode(Welcome(1, "ot", 3072, m.plan.spec, storage.pack(m.card))) for m in models],
+        "welcome": [encode(Welcome(1, "ot", 3072, m.plan.spec, packing.pack(m.card))) for m in models],
         "address": [Address(host, 1, bytes(16), "f" * 64).reveal().encode() for host in ("localhost", "::1")],
         "model-file": [saved(models[0])],
         "model": [msgpack.unpackb(file)[3] for file in (*map(saved, models), FIRST_FORMAT.read_bytes())],
         "key-file": [saved(keys), b'{"p": "%s", "q": "%s", "pub": {"n": "%s"}}' % tuple(numbers)],
-        "key": [storage.pack(keys.to_record())],
-        "identity": [storage.pack(Identity.generate())],
+        "key": [packing.pack(keys.to_record())],
+        "identity": [packing.pack(Identity.generate())],
         "transcript": transcripts[:2],
     }
 
