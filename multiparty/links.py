@@ -46,7 +46,7 @@ class RosterMesh(Mesh):
         """Peers whose name a caller has used with a certificate that is not in the roster."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._server: asyncio.Server | None = None
-        self._room = tcp.BUFFER
+        self._capacity = tcp.BUFFER
 
     async def listen(self, listener: socket.socket) -> None:
         """Start to answer the peers who dial this socket."""
@@ -64,9 +64,9 @@ class RosterMesh(Mesh):
         with self._reading_ahead():
             return await super().first(peers, limit + ROUND_BYTES, until, ordered=ordered)
 
-    async def close(self, *, patiently: bool) -> None:
+    async def close(self, *, linger: bool) -> None:
         outcomes = [outcome.result() for outcome in self._outcomes.values() if outcome.done()]
-        if not patiently and any(isinstance(outcome, PeerError) for outcome in outcomes):
+        if not linger and any(isinstance(outcome, PeerError) for outcome in outcomes):
             # The other end may be between two tries, and should hear of the disagreement too.
             await asyncio.sleep(4 * RETRY_SECONDS)
         if self._server:
@@ -75,7 +75,7 @@ class RosterMesh(Mesh):
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         self._outcomes.clear()
-        await super().close(patiently=patiently)
+        await super().close(linger=linger)
 
     async def _open(self, peer: str) -> None:
         outcome = self._outcomes[peer]
@@ -98,18 +98,18 @@ class RosterMesh(Mesh):
 
     @contextmanager
     def _reading_ahead(self) -> Iterator[None]:
-        timer = self._loop.call_later(STALL_SECONDS, self._make_room, mesh.READ_AHEAD)
+        timer = self._loop.call_later(STALL_SECONDS, self._set_capacity, mesh.READ_AHEAD)
         try:
             yield
         finally:
             timer.cancel()
-            self._make_room(tcp.BUFFER)
+            self._set_capacity(tcp.BUFFER)
 
-    def _make_room(self, size: int) -> None:
-        if size != self._room:
-            self._room = size
+    def _set_capacity(self, size: int) -> None:
+        if size != self._capacity:
+            self._capacity = size
             for link in self.links.values():
-                link.make_room(size)
+                link.set_capacity(size)
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks.add(task := asyncio.create_task(work))
@@ -172,7 +172,7 @@ class RosterMesh(Mesh):
         if self.name > peer:
             decode(await link.receive(OVERHEAD), Chosen, peer)
         if (outcome := self._outcomes.get(peer)) and not outcome.done():
-            link.make_room(self._room)
+            link.set_capacity(self._capacity)
             self.links[peer] = link
             outcome.set_result(None)
             if self.name < peer:

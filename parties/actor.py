@@ -235,7 +235,7 @@ class MeshActor(Actor):
         return peer
 
     async def _close_links(self) -> None:
-        await self._mesh.close(patiently=self._succeeded)
+        await self._mesh.close(linger=self._succeeded)
 
     def _blamed(self, failure: PeerFailure, peer: str) -> PeerFailure:
         if failure.peer is None:

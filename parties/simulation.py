@@ -10,7 +10,7 @@ from ..protocol.core.party import Role
 from ..protocol.core.runner import first_cause
 from ..protocol.crypto.entropy import Entropy, Seeded
 from ..transport.link import Network
-from ..transport.local_mesh import Gathering
+from ..transport.local_mesh import MeshGroup
 from ..transport.memory import MemoryNetwork
 from .actor import MeshActor
 from .costs import Costs
@@ -55,7 +55,7 @@ async def simulate(
     The error that set off a failure is raised, unless `return_errors` makes each party's its result.
     """
     check_roles(roles)
-    costs, meshes = Costs(), Gathering(roles, network or MemoryNetwork()).meshes.values()
+    costs, meshes = Costs(), MeshGroup(roles, network or MemoryNetwork()).meshes.values()
     sinks, start = [costs, *sinks], max(mesh.host.now() for mesh in meshes)
     for mesh in meshes:
         mesh.host.reach(start)

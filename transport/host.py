@@ -4,11 +4,12 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Executor
+from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 IdleWork = Callable[[], Callable[[], Awaitable[None]] | None]
-"""Gives a short piece of work to do while waiting, or None when there is no more."""
+"""A function that returns a short piece of work to do while waiting, or None when there is no more."""
 
 TURN_SECONDS = 0.002
 """How long brief steps may follow each other before the loop's other tasks get a turn."""
@@ -23,6 +24,7 @@ class Host:
     """Whether its clock runs apart from the other parties', so that a frame may come from its future."""
 
     def __init__(self, executor: Executor | None = None) -> None:
+        _keep_freed_memory()
         self._executor = executor
         self._turn_over_at = 0.0
 
@@ -49,7 +51,7 @@ class Host:
         task = asyncio.ensure_future(event)
         try:
             while True:
-                await asyncio.wait([task], timeout=0)
+                await asyncio.wait([task], timeout=0)  # lets the loop read what has come
                 if task.done() or not (work := idle_work()):
                     return await task
                 await work()
@@ -58,7 +60,7 @@ class Host:
 
 
 class InlineHost(Host):
-    """Works on the event loop and never ahead of need: the quickest way through many toy-sized runs."""
+    """A host that works on the event loop and does no idle work, which is quickest for toy-sized runs."""
 
     virtual = True
     _skipped = 0.0
@@ -74,3 +76,13 @@ class InlineHost(Host):
 
     async def wait(self, event: Coroutine[Any, Any, T], idle_work: IdleWork) -> T:
         return await event
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Make glibc keep the blocks that one query frees for the next, which saves it page faults.
+
+    It returns large blocks to the system until it has seen a larger one freed (M_MMAP_THRESHOLD in
+    mallopt(3)). The block here is never touched, and under another allocator it has no effect.
+    """
+    bytes(1 << 24)

@@ -6,7 +6,7 @@ from ..errors import PeerError
 from .host import Host
 
 HEADER = 4
-"""A frame's length, big-endian, goes before it. Every transport counts these bytes."""
+"""The size of the big-endian length that goes before each frame. Every transport counts these bytes."""
 
 
 class Link(ABC):
@@ -33,24 +33,24 @@ class Link(ABC):
 class MeshLink(Link):
     """A link that a party can use beside many others, since it can be watched without being read."""
 
-    room: int
+    capacity: int
     """How many unread bytes this end holds before the sender must wait."""
 
     @abstractmethod
     def arrival(self) -> float | None:
-        """Say when the next frame or failure arrives, or return None if that is not known yet."""
+        """Return when the next frame or failure arrives, or None if that is not known yet."""
 
     @abstractmethod
     async def ready(self, limit: int) -> None:
         """Wait until `receive(limit)` has a frame or a failure to give."""
 
     @abstractmethod
-    def make_room(self, size: int) -> None:
-        """Set `room`, and let the sender go on if it now can."""
+    def set_capacity(self, size: int) -> None:
+        """Set `capacity`, and let the sender go on if it now can."""
 
     @abstractmethod
     def is_full(self) -> bool:
-        """Say whether this end holds as many unread bytes as it has room for."""
+        """Say whether this end holds so many unread bytes that the sender must wait."""
 
     def linger(self) -> None:
         """Make `close` wait for as long as the peer is alive and has yet to read what was sent."""

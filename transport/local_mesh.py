@@ -15,8 +15,8 @@ from .mesh import Mesh
 T = TypeVar("T")
 
 DEADLOCK_SECONDS = 60.0
-"""What a wait that can never end takes on a virtual clock."""
-SECOND_LOOK_SECONDS = 0.02
+"""The time that a wait which can never end takes on a virtual clock."""
+RECHECK_SECONDS = 0.02
 
 
 @dataclass
@@ -27,8 +27,10 @@ class _Wait:
     end: Callable[[], float] = lambda: math.inf
     """When it ends if no other party does anything."""
     sending: bool = False
-    alarm: asyncio.Timeout | None = None
+    timer: asyncio.Timeout | None = None
+    """Expiring this interrupts the wait."""
     deadlock: str = ""
+    """The description of the deadlock, if that is why the wait was interrupted."""
 
     def __str__(self) -> str:
         if self.sending:
@@ -36,17 +38,19 @@ class _Wait:
         return f"waits for {listed(self.peers, 'or')}"
 
 
-class Gathering:
+class MeshGroup:
     """The parties of one simulation. Whenever all of them wait, it decides who goes on."""
 
     def __init__(self, names: Iterable[str], network: Network) -> None:
-        self.network, self.present = network, dict.fromkeys(names)
+        self.network = network
+        self.present = dict.fromkeys(names)
+        """The parties that have not left, in order."""
         self.meshes = {name: LocalMesh(name, self) for name in self.present}
         self.rounds: dict[tuple[str, str], deque[int]] = defaultdict(deque)
         """The rounds of the frames on their way, by sender and receiver."""
         self._waits: dict[str, _Wait] = {}
         self._opening = asyncio.Lock()
-        self._second_look: asyncio.TimerHandle | None = None
+        self._recheck: asyncio.TimerHandle | None = None
 
     async def join(self, first: str, second: str) -> None:
         """Open the link between two parties, unless one of them already has."""
@@ -60,16 +64,16 @@ class Gathering:
     def leave(self, name: str) -> None:
         """Note that a party will send nothing more."""
         self.present.pop(name, None)
-        asyncio.get_running_loop().call_soon(self._look)
+        asyncio.get_running_loop().call_soon(self._check_progress)
 
     async def watch(self, name: str, wait: _Wait, event: Coroutine[Any, Any, T]) -> T | None:
         """Await the event. Return None if the wait's end comes first, and raise `Deadlock` if it has none."""
         if name not in self.present:
             return await event
         try:
-            async with asyncio.timeout(None) as wait.alarm:
+            async with asyncio.timeout(None) as wait.timer:
                 self._waits[name] = wait
-                self._look()
+                self._check_progress()
                 return await event
         except TimeoutError:
             if not wait.deadlock:
@@ -80,49 +84,50 @@ class Gathering:
         finally:
             self._waits.pop(name, None)
 
-    def _look(self) -> None:
+    def _check_progress(self) -> None:
+        """If every party is stuck, let them read ahead or else end the wait that would end first."""
         if not self._waits or len(self._waits) < len(self.present):
             return
-        if all(wait.is_stuck() for wait in self._waits.values()) and not self._make_room():
-            self._end_earliest()
-        elif not self._second_look:
+        if all(wait.is_stuck() for wait in self._waits.values()) and not self._allow_reading_ahead():
+            self._end_earliest_wait()
+        elif not self._recheck:
             # A socket may fill up, and so leave its party stuck, with nobody told of it.
-            self._second_look = asyncio.get_running_loop().call_later(SECOND_LOOK_SECONDS, self._look_again)
+            self._recheck = asyncio.get_running_loop().call_later(RECHECK_SECONDS, self._check_again)
 
-    def _look_again(self) -> None:
-        self._second_look = None
-        self._look()
+    def _check_again(self) -> None:
+        self._recheck = None
+        self._check_progress()
 
-    def _make_room(self) -> bool:
-        """Let the parties read ahead of those who wait to send to them. Say whether that was any help."""
+    def _allow_reading_ahead(self) -> bool:
+        """Enlarge the buffers that senders are waiting for, and say whether there were any to enlarge."""
         full = [self.meshes[wait.peers[0]].links[name] for name, wait in self._waits.items() if wait.sending]
-        narrow = [link for link in full if link.room < mesh.READ_AHEAD]
-        for link in narrow:
-            link.make_room(mesh.READ_AHEAD)
-        return bool(narrow)
+        small = [link for link in full if link.capacity < mesh.READ_AHEAD]
+        for link in small:
+            link.set_capacity(mesh.READ_AHEAD)
+        return bool(small)
 
-    def _end_earliest(self) -> None:
+    def _end_earliest_wait(self) -> None:
         ends = {name: wait.end() for name, wait in self._waits.items()}
         earliest = min(ends.values())
-        deadlock = (
-            describe_deadlock({name: str(self._waits[name]) for name in ends}) if earliest == math.inf else ""
-        )
+        deadlock = ""
+        if earliest == math.inf:
+            deadlock = describe_deadlock({name: str(wait) for name, wait in self._waits.items()})
         for name, end in ends.items():
             # On a real clock, a deadline passes by itself.
             if end == earliest and (deadlock or self.meshes[name].host.virtual):
                 wait = self._waits.pop(name)
-                assert wait.alarm
+                assert wait.timer
                 wait.deadlock = deadlock
-                wait.alarm.reschedule(0)
+                wait.timer.reschedule(0)
 
 
 class LocalMesh(Mesh):
-    """One party's links within a `Gathering`."""
+    """One party's links within a `MeshGroup`."""
 
-    def __init__(self, name: str, gathering: Gathering) -> None:
-        network = gathering.network
-        super().__init__(name, gathering.present, network.host(name), exposed=network.exposed)
-        self._gathering = gathering
+    def __init__(self, name: str, group: MeshGroup) -> None:
+        network = group.network
+        super().__init__(name, group.present, network.host(name), exposed=network.exposed)
+        self._group = group
 
     async def first(self, peers: Sequence[str], limit: int, until: float, *, ordered: bool) -> str | None:
         for peer in peers:
@@ -130,59 +135,62 @@ class LocalMesh(Mesh):
                 await self.link(peer)
         by = max(until, self.host.now()) if self.host.own_clock else math.inf
         # A party whose clock is behind may yet send something that arrives earlier than what is there.
-        if not (ordered and self.host.own_clock) and (found := self._earliest(peers, ordered=ordered, by=by)):
-            return found[1]
+        may_be_overtaken = ordered and self.host.own_clock
+        if not may_be_overtaken and (found := self._earliest(peers, ordered=ordered, by=by)):
+            return found.peer
         if not self.host.virtual:
-            wait = _Wait(peers, lambda: all(map(self._is_silent, peers)), lambda: until)
+            wait = _Wait(peers, is_stuck=lambda: all(map(self._is_silent, peers)), end=lambda: until)
             event = super().first(peers, limit, until, ordered=ordered)
-            return await self._gathering.watch(self.name, wait, event)
+            return await self._group.watch(self.name, wait, event)
 
         def end() -> float:
             if not (found := self._earliest(peers, ordered=ordered, by=by)):
                 return until
-            return found[0] if ordered and self.host.own_clock else -math.inf
+            return found.time if may_be_overtaken else -math.inf
 
-        await self._gathering.watch(self.name, _Wait(peers, lambda: True, end), asyncio.Event().wait())
+        # On a virtual clock only the group ends this wait, once no other party can go on.
+        for_ever = asyncio.Event().wait()
+        await self._group.watch(self.name, _Wait(peers, is_stuck=lambda: True, end=end), for_ever)
         if found := self._earliest(peers, ordered=ordered, by=by):
-            return found[1]
+            return found.peer
         self.host.reach(until)
         return None
 
-    async def close(self, *, patiently: bool) -> None:
-        self._gathering.leave(self.name)
-        await super().close(patiently=patiently)
+    async def close(self, *, linger: bool) -> None:
+        self._group.leave(self.name)
+        await super().close(linger=linger)
 
     def _is_silent(self, peer: str) -> bool:
-        """A peer that has left is about to hang up, which ends any wait for it."""
-        return peer in self._gathering.present and self.links[peer].is_quiet()
+        # A peer that has left is about to hang up, which ends any wait for it.
+        return peer in self._group.present and self.links[peer].is_quiet()
 
     async def _open(self, peer: str) -> None:
-        await self._gathering.join(self.name, peer)
+        await self._group.join(self.name, peer)
 
     async def _send(self, peer: str, link: MeshLink, frame: bytes, round_number: int) -> None:
-        self._gathering.rounds[self.name, peer].append(round_number)
-        far_end = self._gathering.meshes[peer].links[self.name]
+        self._group.rounds[self.name, peer].append(round_number)
+        far_end = self._group.meshes[peer].links[self.name]
         if self.exposed or far_end.is_full():
-            wait = _Wait([peer], lambda: far_end.is_full() and peer in self._gathering.present, sending=True)
-            await self._gathering.watch(self.name, wait, link.send(frame))
+            wait = _Wait([peer], lambda: far_end.is_full() and peer in self._group.present, sending=True)
+            await self._group.watch(self.name, wait, link.send(frame))
         else:
             await link.send(frame)
 
     async def _receive(self, peer: str, link: MeshLink, limit: int) -> tuple[bytes, int]:
         if link.is_quiet():
-            frame = await self._gathering.watch(
-                self.name, _Wait([peer], lambda: self._is_silent(peer)), link.receive(limit)
-            )
+            wait = _Wait([peer], is_stuck=lambda: self._is_silent(peer))
+            frame = await self._group.watch(self.name, wait, link.receive(limit))
             assert frame is not None
         else:
             frame = await link.receive(limit)
-        rounds = self._gathering.rounds[peer, self.name]
+        rounds = self._group.rounds[peer, self.name]
         return frame, rounds.popleft() if rounds else 0
 
 
 def describe_deadlock(waits: dict[str, str]) -> str:
     """Say who waits for whom, given what each party waits for."""
     clauses = [f"the {name} {wait}" for name, wait in waits.items()]
-    if len(clauses) > 2 * MAX_NAMED:
-        clauses[2 * MAX_NAMED :] = [f"and {len(clauses) - 2 * MAX_NAMED} more parties wait"]
+    shown = 2 * MAX_NAMED
+    if len(clauses) > shown:
+        clauses = [*clauses[:shown], f"and {len(clauses) - shown} more parties wait"]
     return f"deadlock: {'; '.join(clauses)}"

@@ -12,20 +12,22 @@ class _LoopbackLink(TcpLink):
 
     def is_quiet(self) -> bool:
         far = self.far_end
-        return far.bytes_sent == self.bytes_received and not (far.leaving or far.ended or self.ended)
+        return far.bytes_sent == self.bytes_received and not (far.closing or far.ended or self.ended)
 
 
 class LoopbackNetwork(Network):
-    """TCP on 127.0.0.1, without TLS. Each link that is used takes two file descriptors."""
+    """A network of TCP links on 127.0.0.1, without TLS. Each link that is used takes two file descriptors."""
 
     exposed = True
 
     async def connect(self, first: str, second: str) -> tuple[MeshLink, MeshLink]:
         try:
             with socket.create_server(("127.0.0.1", 0)) as listener:
-                ends = socket.create_connection(listener.getsockname()), listener.accept()[0]
+                dialled = socket.create_connection(listener.getsockname())
+                accepted, _ = listener.accept()
         except OSError as error:
             raise UsageError(f"cannot link the {first} and the {second}: {error.strerror}") from None
-        near, far = [await _LoopbackLink.over(without_delay(end)) for end in ends]
+        near = await _LoopbackLink.over(without_delay(dialled))
+        far = await _LoopbackLink.over(without_delay(accepted))
         near.far_end, far.far_end = far, near
         return near, far

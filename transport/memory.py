@@ -14,16 +14,16 @@ BUFFER = 1 << 22
 class _Pipe:
     """One direction of a link."""
 
-    __slots__ = "changed", "closed_at", "frames", "room", "size"
+    __slots__ = "capacity", "changed", "closed_at", "frames", "size"
 
     def __init__(self) -> None:
         self.frames: deque[tuple[float, bytes]] = deque()
-        """Each frame, after the time at which it was sent."""
-        self.size, self.room = 0, BUFFER
+        """The time at which each unread frame was sent, and the frame."""
+        self.size, self.capacity = 0, BUFFER
         self.closed_at: float | None = None
         self.changed = asyncio.Event()
 
-    async def change(self) -> None:
+    async def next_change(self) -> None:
         self.changed.clear()
         await self.changed.wait()
 
@@ -31,15 +31,15 @@ class _Pipe:
 class MemoryLink(MeshLink):
     """One end of a pair of queues."""
 
-    room = BUFFER
+    capacity = BUFFER
 
     def __init__(self, outgoing: _Pipe, incoming: _Pipe) -> None:
         self._outgoing, self._incoming = outgoing, incoming
 
     async def send(self, frame: bytes) -> None:
         pipe = self._outgoing
-        while pipe.size > pipe.room and pipe.closed_at is None:
-            await pipe.change()
+        while pipe.size > pipe.capacity and pipe.closed_at is None:
+            await pipe.next_change()
         if pipe.closed_at is not None:
             raise LinkClosed("the connection was closed")
         pipe.frames.append((time.perf_counter(), frame))
@@ -59,27 +59,31 @@ class MemoryLink(MeshLink):
 
     async def close(self) -> None:
         for pipe in (self._outgoing, self._incoming):
-            pipe.closed_at = pipe.closed_at or time.perf_counter()
+            if pipe.closed_at is None:
+                pipe.closed_at = time.perf_counter()
             pipe.changed.set()
 
     def arrival(self) -> float | None:
         pipe = self._incoming
-        return pipe.frames[0][0] if pipe.frames else pipe.closed_at
+        if not pipe.frames:
+            return pipe.closed_at
+        sent_at, _ = pipe.frames[0]
+        return sent_at
 
     async def ready(self, limit: int) -> None:
         while self.arrival() is None:
-            await self._incoming.change()
+            await self._incoming.next_change()
 
-    def make_room(self, size: int) -> None:
-        self.room = self._incoming.room = size
+    def set_capacity(self, size: int) -> None:
+        self.capacity = self._incoming.capacity = size
         self._incoming.changed.set()
 
     def is_full(self) -> bool:
-        return self._incoming.size > self.room and self._incoming.closed_at is None
+        return self._incoming.size > self.capacity and self._incoming.closed_at is None
 
 
 class MemoryNetwork(Network):
-    """Links in memory. With `inline`, parties take turns on the event loop, which suits toy keys."""
+    """A network of links in memory. With `inline`, parties work on the event loop, which suits toy keys."""
 
     def __init__(self, *, inline: bool = False) -> None:
         self._host = InlineHost() if inline else Host()

@@ -5,6 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from ..errors import DeadpanError, UsageError
 from .host import Host
@@ -14,17 +15,28 @@ READ_AHEAD = 1 << 28
 """A party that cannot go on takes in up to this many unread bytes from each peer, so that the peer can."""
 
 
+class Arrival(NamedTuple):
+    """When a frame or a failure came, and from whom."""
+
+    time: float
+    peer: str
+
+
 class Mesh(ABC):
-    """Numbers each frame with its round: one more than the latest round that its sender had received."""
+    """One party's links to all of its peers.
+
+    It numbers each frame with its round, which is one more than the latest round that it has received.
+    """
 
     def __init__(self, name: str, everyone: Iterable[str], host: Host, *, exposed: bool) -> None:
         self.name, self.host, self.exposed = name, host, exposed
         self.peers = dict.fromkeys(other for other in everyone if other != name).keys()
         self.links: dict[str, MeshLink] = {}
-        """Those that are open."""
+        """The links that are open."""
         self._round = 0
         self._watches: dict[str, asyncio.Task[None]] = {}
-        self._news = asyncio.Event()
+        """The tasks that wait for a peer's next frame without reading it."""
+        self._watch_ended = asyncio.Event()
 
     async def link(self, peer: str) -> MeshLink:
         """Return the link to a peer, opening it if need be."""
@@ -60,17 +72,17 @@ class Mesh(ABC):
             for peer in peers:
                 if peer not in self._watches:
                     self._watches[peer] = asyncio.create_task(self._watch(peer, limit))
-            self._news.clear()
+            self._watch_ended.clear()
             try:
                 async with asyncio.timeout(None if until == math.inf else until - self.host.now()):
-                    await self._news.wait()
+                    await self._watch_ended.wait()
             except TimeoutError:
                 found = self._earliest(peers, ordered=ordered)
                 break
-        return found[1] if found else None
+        return found.peer if found else None
 
-    async def close(self, *, patiently: bool) -> None:
-        """Hang up on everyone. A party that has succeeded waits `patiently` until its frames are read."""
+    async def close(self, *, linger: bool) -> None:
+        """Hang up on everyone. With `linger`, wait until the peers have read what was sent."""
         for watch in self._watches.values():
             watch.cancel()
         for watch in self._watches.values():
@@ -78,7 +90,7 @@ class Mesh(ABC):
                 await watch
         self._watches.clear()
         links = list(self.links.values())
-        if patiently:
+        if linger:
             for link in links:
                 link.linger()
         if self.exposed:
@@ -87,33 +99,38 @@ class Mesh(ABC):
             for link in links:
                 await link.close()
 
-    def _earliest(
-        self, peers: Sequence[str], *, ordered: bool, by: float = math.inf
-    ) -> tuple[float, str] | None:
+    def _earliest(self, peers: Sequence[str], *, ordered: bool, by: float = math.inf) -> Arrival | None:
+        """Return the earliest arrival from the peers up to the time `by`, or any one unless `ordered`."""
         found = None
         for peer in peers:
-            arrival = link.arrival() if (link := self.links.get(peer)) else None
-            if arrival is None and (watch := self._watches.get(peer)) and watch.done():
-                arrival = self.host.now()
-            if arrival is not None and arrival <= by:
+            time = self._arrival_time(peer)
+            if time is not None and time <= by:
                 if not ordered:
-                    return arrival, peer
-                if not found or arrival < found[0]:
-                    found = arrival, peer
+                    return Arrival(time, peer)
+                if found is None or time < found.time:
+                    found = Arrival(time, peer)
         return found
+
+    def _arrival_time(self, peer: str) -> float | None:
+        time = self.links[peer].arrival() if peer in self.links else None
+        if time is None and peer in self._watches and self._watches[peer].done():
+            return self.host.now()  # The link failed, or could not be opened.
+        return time
 
     async def _watch(self, peer: str, limit: int) -> None:
         try:
             await (await self.link(peer)).ready(limit)
         finally:
-            self._news.set()
+            self._watch_ended.set()
 
     @abstractmethod
     async def _open(self, peer: str) -> None:
         """Put the link to the peer in `links`."""
 
     @abstractmethod
-    async def _send(self, peer: str, link: MeshLink, frame: bytes, round_number: int) -> None: ...
+    async def _send(self, peer: str, link: MeshLink, frame: bytes, round_number: int) -> None:
+        """Send the frame, and let the peer know its round."""
 
     @abstractmethod
-    async def _receive(self, peer: str, link: MeshLink, limit: int) -> tuple[bytes, int]: ...
+    async def _receive(self, peer: str, link: MeshLink, limit: int) -> tuple[bytes, int]:
+        """Return the link's next frame, and its round."""

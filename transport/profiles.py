@@ -18,9 +18,9 @@ _RATES = {
 
 @dataclass(frozen=True)
 class Profile:
-    """A link's delays in seconds, and its bits a second each way.
+    """The delays of a link, in seconds, and its bandwidth each way, in bits a second.
 
-    A frame is late by up to `jitter`, but keeps its turn.
+    A frame is late by up to `jitter`, but frames still arrive in order.
     """
 
     round_trip: float = 0.0
@@ -39,17 +39,26 @@ class Profile:
         settings: dict[str, float] = {}
         tidy = "".join(text.lower().split())
         for item in NAMED.get(tidy, tidy).split(","):
-            match = re.fullmatch(r"(jitter=)?(\d+\.?\d*|\.\d+)(\D+)", item)
-            jitter, number, unit = match.groups() if match else (None, "", "")
-            name = "jitter" if jitter else "bandwidth" if unit in _RATES else "round_trip"
-            units = _RATES if name == "bandwidth" else _SECONDS
-            if unit not in units or name in settings:
+            setting = _parse_setting(item)
+            if not setting or setting.keys() & settings.keys():
                 raise UsageError(
                     f"{text!r} is not a network: use {', '.join(NAMED)},"
                     " or a round trip and a bandwidth such as 40ms,100mbit"
                 )
-            settings[name] = float(number) * units[unit]
+            settings |= setting
         return cls(**settings)
+
+
+def _parse_setting(text: str) -> dict[str, float]:
+    """Return the one field of a profile that the text sets, or nothing if the text is not valid."""
+    if not (match := re.fullmatch(r"(jitter=)?(\d+\.?\d*|\.\d+)(\D+)", text)):
+        return {}
+    is_jitter, number, unit = match.groups()
+    if unit in _SECONDS:
+        return {"jitter" if is_jitter else "round_trip": float(number) * _SECONDS[unit]}
+    if unit in _RATES and not is_jitter:
+        return {"bandwidth": float(number) * _RATES[unit]}
+    return {}
 
 
 def parse_bandwidth(setting: float | str) -> float:
@@ -63,11 +72,15 @@ def parse_bandwidth(setting: float | str) -> float:
 
 @dataclass(frozen=True)
 class Fault:
-    """Strikes once, at the sender's message of this number, counted from 1 over all its links.
+    """A fault strikes once, at the sender's message of this number, counted from 1 over all its links.
 
-    drop: the link breaks at both ends.  stall: nothing more gets through in that direction.
-    corrupt: one bit flips, at this `position` along the frame.  duplicate: it arrives twice.
-    reorder: it waits to arrive behind the next one.
+    Its `kind` is one of these:
+
+    - `drop`: the link breaks at both ends.
+    - `stall`: nothing more gets through in that direction.
+    - `corrupt`: one bit flips, at this `position` along the frame.
+    - `duplicate`: the frame arrives twice.
+    - `reorder`: the frame arrives behind the next one.
     """
 
     kind: str

@@ -1,6 +1,6 @@
 """Frames over TCP, with or without TLS.
 
-Two marks may stand in the place of a frame's length. Each end sends a heartbeat every two seconds, which
+Two markers may stand in the place of a frame's length. Each end sends a heartbeat every two seconds, which
 tells a peer who computes for minutes from one who is gone, through any proxy. An end that is done says
 goodbye.
 """
@@ -17,10 +17,13 @@ from ..errors import LinkClosed, LinkError
 from .link import HEADER, MeshLink, check_size
 
 TIMEOUT = 60.0
-PATIENCE = 3600.0
+MAX_WAIT = 3600.0
 HEARTBEAT_SECONDS = 2.0
-PARTING_SECONDS = 1.0
-SLOWEST_BYTES_A_SECOND = 1 << 14
+CLOSE_TIMEOUT = 1.0
+MIN_BYTES_A_SECOND = 1 << 14
+"""Once a frame has begun, it must come at least this fast."""
+SPARE_HEARTBEATS = 16
+"""A peer may send heartbeats at twice the proper rate, and this many more, before it is dropped."""
 BUFFER = 1 << 20
 LONG_FRAME = 1 << 16
 HEARTBEAT, GOODBYE = bytes(HEADER), b"\xffBYE"
@@ -31,7 +34,10 @@ class Unreachable(LinkError):
 
 
 class _ReadBuffer(threading.local):
-    """Where a loop's links all read to. Otherwise asyncio allocates 256 kB for each TLS record of 16."""
+    """The buffer into which all of a thread's links read.
+
+    Without it, asyncio allocates 256 kB for each TLS record of 16 kB.
+    """
 
     def __init__(self) -> None:
         self.view = memoryview(bytearray(BUFFER // 2))
@@ -43,81 +49,87 @@ _read_buffer = _ReadBuffer()
 class TcpLink(MeshLink, asyncio.BufferedProtocol):
     """A link over a socket.
 
-    `timeout` bounds silence, and the time that one frame may dribble in. `patience` bounds any wait.
+    `timeout` is the seconds for which the peer may be silent, and `max_wait` is the seconds that a send or
+    a receive may wait for a peer who still sends heartbeats.
     """
 
     exposed = True
-    room = BUFFER
+    capacity = BUFFER
     transport: asyncio.Transport | None = None
     on_connection: Callable[[], None] | None = None
     """Called once the connection is up, which under TLS is after the handshake."""
 
-    def __init__(self, timeout: float = TIMEOUT, patience: float = PATIENCE) -> None:
-        self.timeout, self.patience, self.parting = timeout, patience, PARTING_SECONDS
+    def __init__(self, timeout: float = TIMEOUT, max_wait: float = MAX_WAIT) -> None:
+        self.timeout, self.max_wait, self.close_timeout = timeout, max_wait, CLOSE_TIMEOUT
         self.bytes_sent = self.bytes_received = 0
+        self.closing = False
+        """Whether this end has said goodbye."""
         self._loop = asyncio.get_running_loop()
-        self._unread, self._wanted = bytearray(), 0
-        self._heard = self._born = self._loop.time()
-        self._heartbeats, self._congested, self.leaving = 0, False, False
+        self._unread = bytearray()
+        self._wanted = 0
+        """How many bytes a reader is waiting for. The buffer may grow past its capacity to hold them."""
+        self._last_heard = self._opened_at = self._loop.time()
+        self._heartbeats = 0
+        self._congested = False
         self._waiters: set[asyncio.Future[None]] = set()
 
     @classmethod
-    async def over(cls, sock: socket.socket, timeout: float = TIMEOUT, patience: float = PATIENCE) -> Self:
+    async def over(cls, sock: socket.socket, timeout: float = TIMEOUT, max_wait: float = MAX_WAIT) -> Self:
         """Return a link without TLS on a connected socket."""
-        link = cls(timeout, patience)
+        link = cls(timeout, max_wait)
         await link._loop.create_connection(lambda: link, sock=sock)
         return link
 
     async def send(self, frame: bytes) -> None:
         if self._write(len(frame).to_bytes(HEADER), frame):
             self.bytes_sent += HEADER + len(frame)
-            if await self._until(lambda: not self._congested, self.patience, "read"):
+            if await self._until(lambda: not self._congested, self.max_wait, "read"):
                 return
         raise LinkClosed("the connection was closed")
 
     async def receive(self, limit: int) -> bytes:
-        if await self._holds(HEADER, self.patience, "answer"):
-            size = int.from_bytes(self._unread[:HEADER])
+        if await self._wait_for_bytes(HEADER, self.max_wait, "answer"):
+            size = self._next_size()
             check_size(size, limit)
-            if await self._holds(HEADER + size, self.timeout + size / SLOWEST_BYTES_A_SECOND, "send a frame"):
+            seconds = self.timeout + size / MIN_BYTES_A_SECOND
+            if await self._wait_for_bytes(HEADER + size, seconds, "send a frame"):
                 return self._take(size)
         if self._unread:
             raise LinkError("the connection ended inside a frame")
         raise LinkClosed("the connection was closed")
 
     async def close(self) -> None:
-        """Wait up to `parting` seconds for the peer to read everything and hang up.
+        """Wait up to `close_timeout` seconds for the peer to read everything and hang up.
 
         A socket that closes first answers the next heartbeat with a reset, which erases what is on its way.
         """
         try:
             if self._write(GOODBYE):
-                self.leaving, self.timeout = True, min(self.timeout, 2 * HEARTBEAT_SECONDS)
+                self.closing = True
+                self.timeout = min(self.timeout, 2 * HEARTBEAT_SECONDS)
                 with suppress(LinkError):
-                    await self._until(self._discard, self.parting, "hang up")
+                    await self._until(self._discard, self.close_timeout, "hang up")
         finally:
             self.abort()
 
     def arrival(self) -> float | None:
-        whole = len(self._unread) >= HEADER + int.from_bytes(self._unread[:HEADER])
-        return self._heard if whole or self.ended else None
+        has_whole_frame = len(self._unread) >= HEADER + self._next_size()
+        return self._last_heard if has_whole_frame or self.ended else None
 
     async def ready(self, limit: int) -> None:
-        if await self._holds(HEADER, math.inf, "answer"):
-            size = int.from_bytes(self._unread[:HEADER])
-            if size <= limit:
-                await self._holds(HEADER + size, math.inf, "send a frame")
+        if await self._wait_for_bytes(HEADER, math.inf, "answer") and self._next_size() <= limit:
+            await self._wait_for_bytes(HEADER + self._next_size(), math.inf, "send a frame")
 
-    def make_room(self, size: int) -> None:
-        self.room = size
+    def set_capacity(self, size: int) -> None:
+        self.capacity = size
         if self.transport and not self.is_full():
             self.transport.resume_reading()
 
     def is_full(self) -> bool:
-        return len(self._unread) > self.room and len(self._unread) >= self._wanted and not self.ended
+        return len(self._unread) > self.capacity and len(self._unread) >= self._wanted and not self.ended
 
     def linger(self) -> None:
-        self.parting = self.patience
+        self.close_timeout = self.max_wait
 
     def abort(self) -> None:
         """Drop the connection at once, with whatever is unsent."""
@@ -137,8 +149,8 @@ class TcpLink(MeshLink, asyncio.BufferedProtocol):
 
     def buffer_updated(self, nbytes: int) -> None:
         self._unread += _read_buffer.view[:nbytes]
-        self._heard = self._loop.time()
-        self._skim()
+        self._last_heard = self._loop.time()
+        self._consume_markers()
         if len(self._unread) >= self._wanted:
             self._wake()
             if self.transport and self.is_full():
@@ -157,7 +169,8 @@ class TcpLink(MeshLink, asyncio.BufferedProtocol):
         self._wake()
 
     def _write(self, *pieces: bytes) -> bool:
-        if self.ended or self.leaving or not self.transport or self.transport.is_closing():
+        """Hand the pieces to the socket, and return False if it takes no more."""
+        if self.ended or self.closing or not self.transport or self.transport.is_closing():
             return False
         if len(pieces[-1]) >= LONG_FRAME and self.transport.get_extra_info("ssl_object"):
             # TLS encrypts the pieces where they lie, which saves copying a long frame behind its header.
@@ -166,29 +179,35 @@ class TcpLink(MeshLink, asyncio.BufferedProtocol):
             self.transport.write(b"".join(pieces))
         return True
 
+    def _next_size(self) -> int:
+        return int.from_bytes(self._unread[:HEADER])
+
     def _take(self, size: int) -> bytes:
         with memoryview(self._unread) as view:
             frame = bytes(view[HEADER : HEADER + size])
         del self._unread[: HEADER + size]
         self.bytes_received += HEADER + size
-        self._skim()
+        self._consume_markers()
         return frame
 
-    def _skim(self) -> None:
-        """Act on the marks that come before the next frame."""
+    def _consume_markers(self) -> None:
+        """Act on the heartbeats and the goodbye that come before the next frame."""
         while self._unread.startswith((HEARTBEAT, GOODBYE)):
             self._heartbeats += 1
-            flood = self._heartbeats > 16 + 2 * (self._loop.time() - self._born) / HEARTBEAT_SECONDS
-            if flood or self._unread.startswith(GOODBYE):
+            heartbeats_due = (self._loop.time() - self._opened_at) / HEARTBEAT_SECONDS
+            is_flood = self._heartbeats > 2 * heartbeats_due + SPARE_HEARTBEATS
+            if is_flood or self._unread.startswith(GOODBYE):
                 self._unread.clear()
                 self.abort()
             del self._unread[:HEADER]
 
     def _discard(self) -> bool:
+        """Drop what has come. As a condition for `_until` this never holds, so that waits for the end."""
         self._unread.clear()
         return False
 
-    async def _holds(self, size: int, seconds: float, task: str) -> bool:
+    async def _wait_for_bytes(self, size: int, seconds: float, task: str) -> bool:
+        """Wait until `size` bytes are unread, and return False if the connection ends first."""
         self._wanted = size
         try:
             return await self._until(lambda: len(self._unread) >= size, seconds, task)
@@ -196,19 +215,23 @@ class TcpLink(MeshLink, asyncio.BufferedProtocol):
             self._wanted = 0
 
     async def _until(self, ready: Callable[[], bool], seconds: float, task: str) -> bool:
-        """Wait until `ready()`, and return False if the connection ends first."""
+        """Wait until `ready()`, and return False if the connection ends first.
+
+        `task` says what the peer has failed to do if that takes over `seconds`.
+        """
         start = self._loop.time()
         while not ready():
             if self.ended or not self.transport:
                 return False
-            now, silent_at = self._loop.time(), max(start, self._heard) + self.timeout
+            now, silent_at = self._loop.time(), max(start, self._last_heard) + self.timeout
             if now >= silent_at:
                 raise LinkError(f"the peer was silent for {self.timeout:g} s")
             if now >= start + seconds:
                 raise LinkError(f"the peer took over {seconds:.0f} s to {task}")
             if not self.is_full():
                 self.transport.resume_reading()
-            self._waiters.add(waiter := self._loop.create_future())
+            waiter = self._loop.create_future()
+            self._waiters.add(waiter)
             alarm = self._loop.call_at(min(silent_at, start + seconds), self._wake)
             try:
                 await waiter
@@ -223,6 +246,7 @@ class TcpLink(MeshLink, asyncio.BufferedProtocol):
                 waiter.set_result(None)
 
     def _beat(self) -> None:
+        # While the socket is congested, the bytes that wait in it do a heartbeat's job.
         if self._congested or self._write(HEARTBEAT):
             self._next_beat = self._loop.call_later(HEARTBEAT_SECONDS, self._beat)
 

@@ -49,6 +49,7 @@ def server_context(cert: PathLike, password: bytes, client_ca: bytes | None = No
     if client_ca is not None:
         context.verify_mode = ssl.CERT_OPTIONAL
         with _loading("the clients' authority"):
+            # Comments in the file may not be ASCII. `ssl` takes empty text for a missing argument.
             context.load_verify_locations(cadata=client_ca.decode("ascii", "ignore") or " ")
     return context
 
@@ -130,7 +131,7 @@ def explain(error: Exception) -> str:
 def _load_certificate(
     context: ssl.SSLContext, cert: PathLike, key: PathLike | None, password: bytes = b""
 ) -> None:
-    """Given no password at all, OpenSSL would prompt for one."""
+    # The password is empty and not None, or OpenSSL would prompt for one.
     with _loading(f"the certificate {cert} and its unencrypted private key {key or 'in the same file'}"):
         context.load_cert_chain(cert, key, password)
 

@@ -8,14 +8,16 @@ from small_protocols import Blob, rally, stream
 
 from deadpan import LinkError, Profile, Received, Sent, SimulatedNetwork, UsageError, local, testing
 from deadpan.protocol.crypto.randomness_pool import RandomnessPool
-from deadpan.transport import mesh, simulated
+from deadpan.transport import mesh
+from deadpan.transport.simulated import hosts, links
+from deadpan.transport.simulated.network import OPENING_ROUND_TRIPS
 
 
 @pytest.fixture(autouse=True)
 def work(monkeypatch):
     """Only calls to this take any time."""
     clock = SimpleNamespace(now=1.0)
-    monkeypatch.setattr(simulated, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(hosts, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     return lambda seconds: setattr(clock, "now", clock.now + seconds)
 
 
@@ -113,7 +115,7 @@ def test_a_ring_of_listeners_times_out_without_sleeping(names):
     roles = dict.fromkeys(names, lambda party: party.receive(after[party.name], Blob))
     run = testing.run(roles, network=SimulatedNetwork(), return_errors=True)
     assert all(isinstance(error, LinkError) for error in run.results.values())
-    assert run.seconds >= simulated.TIMEOUT
+    assert run.seconds >= links.TIMEOUT
 
 
 def test_two_talkers_who_never_read_time_out(monkeypatch):
@@ -134,5 +136,5 @@ async def test_a_clients_seconds_are_simulated_and_the_first_include_opening(toy
         third = await client.ask(toy_inputs[2])
         with pytest.raises(UsageError, match="its own network"):
             await network.connect("client", "server")
-    assert first.seconds == pytest.approx(first.rounds + 2 * simulated.OPENING_ROUND_TRIPS)
+    assert first.seconds == pytest.approx(first.rounds + 2 * OPENING_ROUND_TRIPS)
     assert (second.seconds, third.seconds) == pytest.approx((second.rounds, 2 * third.rounds))

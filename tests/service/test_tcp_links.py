@@ -76,15 +76,15 @@ async def test_a_peer_that_computes_for_longer_than_the_timeout_is_waited_for(pa
     assert await receiving == b"late"
 
 
-async def test_a_peer_that_pulses_but_never_answers_runs_out_of_patience(pair):
-    pair[0].patience = 0.2
+async def test_a_peer_that_sends_heartbeats_but_never_answers_is_given_up_on(pair):
+    pair[0].max_wait = 0.2
     with pytest.raises(LinkError, match="to answer"):
         await pair[0].receive(10)
 
 
 async def test_a_slow_reader_holds_the_sender_back(pair):
     near, _ = pair
-    near.patience = 0.3
+    near.max_wait = 0.3
     with pytest.raises(LinkError, match="to read"):
         for _ in range(1000):
             await near.send(bytes(1 << 18))
@@ -93,7 +93,7 @@ async def test_a_slow_reader_holds_the_sender_back(pair):
 
 async def test_what_was_sent_before_a_close_reaches_a_reader_who_comes_late(pair):
     near, far = pair
-    frames, near.parting = [bytes([i]) * (1 << 19) for i in range(5)], 30
+    frames, near.close_timeout = [bytes([i]) * (1 << 19) for i in range(5)], 30
 
     async def send_and_leave():
         for frame in frames:

@@ -90,7 +90,7 @@ class ServedConnection(Gate):
     def dismiss(self, reason: str) -> None:
         """End the connection when it is next between queries, or now if it is."""
         # On a slow link, the last answer may still be on its way.
-        self.link.parting = self._settings.limits.drain_seconds
+        self.link.close_timeout = self._settings.limits.drain_seconds
         self.dismissal = reason
         if self._timer and not self._timer.expired():
             self._timer.reschedule(0)

@@ -94,7 +94,7 @@ class WorkerProcess:
                 await link.send(msgspec.msgpack.encode((number, verdict)))
 
         try:
-            link = await TcpLink.over(self._socket, patience=math.inf)
+            link = await TcpLink.over(self._socket, max_wait=math.inf)
             with suppress(LinkError):
                 while True:
                     number, report = _reports.decode(await link.receive(MAX_REPORT_BYTES))

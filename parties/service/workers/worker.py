@@ -47,7 +47,7 @@ class Worker:
                 await asyncio.wait(self._connections.values(), timeout=self.settings.limits.drain_seconds)
         finally:
             for connection, task in self._connections.items():
-                connection.link.parting = 0
+                connection.link.close_timeout = 0
                 task.cancel()
             await asyncio.gather(*self._connections.values(), return_exceptions=True)
             self.scheduler.threads.shutdown(wait=False)
