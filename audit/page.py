@@ -15,7 +15,7 @@ from rich import filesize
 
 from .. import packing
 from ..parties.costs import time_columns
-from ..parties.events import Event, Opened, Transfer, Wire, Worked
+from ..parties.events import Event, MessageFilter, Opened, Transfer, Worked
 from ..text import printable
 from .recording import SHAREABLE_DIGITS
 from .summary import Summary, count_values
@@ -63,7 +63,7 @@ class Page:
     """A sink of events that keeps as much of them as a page can show."""
 
     def __init__(self) -> None:
-        self._wire, self._timeline = Wire(), Timeline()
+        self._wire, self._timeline = MessageFilter(), Timeline()
         self._rows: list[tuple[str, Row]] = []
         self._spent = 0
 
@@ -77,7 +77,7 @@ class Page:
 
     def render(self, summary: Summary) -> str:
         """Return the page as HTML."""
-        lines, folds = summary.costs.lines(), self._folds()
+        lines, folds = summary.costs.subtotals(), self._folds()
         families = dict.fromkeys(_family(line.subprotocol) for line in lines[:-1])
         families |= dict.fromkeys(fold.name for fold in folds)
         working = [name for name in families if name != "precompute"]

@@ -8,7 +8,7 @@ import numpy as np
 from .. import text
 from ..errors import UsageError
 from ..parties.costs import MOST_COLUMNS, Costs
-from ..parties.events import Digest, Event, Opened, Sink, Started, Transfer, Wire, Worked
+from ..parties.events import Digest, Event, MessageFilter, Opened, Sink, Started, Transfer, Worked
 from .merging import Merged
 from .secrecy import agreed_suite
 from .transcript import Transcript
@@ -32,11 +32,11 @@ class Summary:
         """Of messages, by type and sender."""
         self.opened = Counter[tuple[str, str]]()
         """How many values the view's party opened, by subprotocol and name."""
-        self._wire, self._names, digest = Wire(), set[str](), Digest()
+        self._wire, self._names, digest = MessageFilter(), set[str](), Digest()
         for _, event in transcript.located():
             for sink in (self._add, self.costs, digest, *sinks):
                 sink(event)
-        self.digest, self.flights = digest.hex(), self.costs.lines()[-1].flights
+        self.digest, self.flights = digest.hex(), self.costs.subtotals()[-1].flights
         self.parties = sorted(self._parties)
 
     @property

@@ -12,7 +12,7 @@ import msgspec
 from .. import packing, storage
 from ..errors import UsageError
 from ..parties.costs import Costs
-from ..parties.events import Event, Given, Happening, Opened, Received, Sent, Transfer, Wire
+from ..parties.events import BaseEvent, Event, Given, MessageFilter, Opened, Received, Sent, Transfer
 from .records import FORMAT, KIND, End, Header, unpack_input, unpack_value
 from .secrecy import FORMAT_1_MESSAGES, Secrecy
 
@@ -72,7 +72,7 @@ class Transcript:
 
     def events(
         self,
-        *types: type[Happening],
+        *types: type[BaseEvent],
         party: str | None = None,
         subprotocol: str | None = None,
         kind: str | type | None = None,
@@ -83,7 +83,7 @@ class Transcript:
         type or its name.
         """
         for _, event in self.located():
-            if isinstance(event, types or Happening) and _matches(event, party, subprotocol, kind):
+            if isinstance(event, types or BaseEvent) and _matches(event, party, subprotocol, kind):
                 yield event
         if self.damage:
             warnings.warn(f"{self.path} {self.damage}", stacklevel=2)
@@ -92,7 +92,7 @@ class Transcript:
         self, *, party: str | None = None, subprotocol: str | None = None, kind: str | type | None = None
     ) -> Iterator[Sent | Received]:
         """Yield what `party` sent and received or, without it, every message once."""
-        events = filter(Wire().carried, self.events(party=party))
+        events = filter(MessageFilter().carried, self.events(party=party))
         return (event for event in events if _matches(event, None, subprotocol, kind))
 
     def costs(self) -> Costs:

@@ -88,7 +88,7 @@ class View:
             counts=(decode(event.frame, Query).count for event in self.events((Sent, Query.__name__))),
             alternatives=[find_suite(name) for name in hello.alternatives],
             asking=hello.asking,
-            heard=lambda answer: labels.append(card.decode(answer) if card else answer),
+            on_answer=lambda answer: labels.append(card.decode(answer) if card else answer),
         )
 
     def _server_role(self, plan: Plan, welcome: Welcome | None, suite: Suite | None) -> Role:

@@ -93,5 +93,5 @@ def _figures(outcome: Any) -> Mapping[str, float]:
         return outcome
     if not isinstance(costs := getattr(outcome, "costs", None), Costs):
         raise UsageError("a sweep's function must return a run, a client's result, or a mapping of figures")
-    total = costs.lines()[-1]
+    total = costs.subtotals()[-1]
     return {"seconds": outcome.seconds, "rounds": costs.rounds, "flights": total.flights, "bytes": total.size}

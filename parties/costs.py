@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from .. import text
-from .events import Event, Sent, Transfer, Wire, Worked, subprotocol_of
+from .events import Event, MessageFilter, Sent, Transfer, Worked, subprotocol_of
 
 FIGURES = ("seconds", "bytes_sent", "bytes_received", "flights_sent", "flights_received")
 MOST_COLUMNS, MOST_ROWS = 4, 12
@@ -34,7 +34,7 @@ class Cost:
     operations: Counter[str] = field(default_factory=Counter)
 
 
-class Line(NamedTuple):
+class Subtotal(NamedTuple):
     """A subprotocol over all parties, with each message counted once."""
 
     subprotocol: str
@@ -57,7 +57,7 @@ class Costs:
         self._latest_round: Counter[tuple[object, ...]] = Counter()
         self._rows: dict[tuple[str, str], Cost] = {}
         self._directions: dict[tuple[str, int, str], type] = {}
-        self._wire, self._bytes, self._flights = Wire(), Counter[str](), Counter[str]()
+        self._wire, self._bytes, self._flights = MessageFilter(), Counter[str](), Counter[str]()
         for event in events:
             self(event)
 
@@ -129,24 +129,24 @@ class Costs:
         """The names of those who reported a cost, in alphabetical order."""
         return sorted({row.party for row in self.rows})
 
-    def lines(self) -> list[Line]:
+    def subtotals(self) -> list[Subtotal]:
         """Return a line for each subprotocol, and then the total."""
         parties, groups = self.parties, defaultdict(list)
         for row in self.rows:
             groups[row.subprotocol].append(row)
 
-        def line(name: str, rows: list[Cost], size: int, flights: int) -> Line:
+        def line(name: str, rows: list[Cost], size: int, flights: int) -> Subtotal:
             seconds = dict.fromkeys(parties, 0.0)
             for row in rows:
                 seconds[row.party] += row.seconds
-            return Line(name, seconds, size, flights, _operations(rows))
+            return Subtotal(name, seconds, size, flights, _operations(rows))
 
         lines = [line(name, rows, self._bytes[name], self._flights[name]) for name, rows in groups.items()]
         return [*lines, line("total", self.rows, self._bytes.total(), self._flights.total())]
 
     def table(self) -> str:
         """Return a table with each subprotocol's compute time, bytes and flights."""
-        lines = self.lines()
+        lines = self.subtotals()
         return text.table(
             ["subprotocol", *(f"{name} ms" for name in time_columns(lines[-1].seconds)), "bytes", "flights"],
             (

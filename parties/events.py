@@ -21,7 +21,7 @@ class _Origin(Struct, frozen=True, kw_only=True):
     """Tells a party's connections apart: a server has many at once, and a client may dial again."""
 
 
-class Happening(_Origin, frozen=True):
+class BaseEvent(_Origin, frozen=True):
     """The base of every event: who reports it, in which phase, and when."""
 
     party: str
@@ -38,14 +38,14 @@ class Happening(_Origin, frozen=True):
         return f"<{type(self).__name__} by {self.party} in {self.state}>"
 
 
-class Started(Happening, frozen=True, tag="started"):
+class Started(BaseEvent, frozen=True, tag="started"):
     """The first event of a party's connection. Its other events' times count from `clock`."""
 
     clock: float
     seeded: bool
 
 
-class Transfer(Happening, frozen=True):
+class Transfer(BaseEvent, frozen=True):
     """A message, as one of its two ends reports it."""
 
     peer: str
@@ -91,20 +91,20 @@ class Received(Transfer, frozen=True, tag="received"):
     """The party read a message."""
 
 
-class Worked(Happening, frozen=True, tag="worked"):
+class Worked(BaseEvent, frozen=True, tag="worked"):
     """The party computed for `seconds` from `time` on, and counted these operations."""
 
     seconds: float
     operations: dict[str, int]
 
 
-class Customised(Happening, frozen=True, tag="customised"):
+class Customised(BaseEvent, frozen=True, tag="customised"):
     """The party first used something that belongs to no built-in private suite."""
 
     what: str
 
 
-class Failed(Happening, frozen=True, tag="failed"):
+class Failed(BaseEvent, frozen=True, tag="failed"):
     """Secret: a send or a receive failed, and the error of class `kind` was raised in the role."""
 
     peer: str | None
@@ -112,21 +112,21 @@ class Failed(Happening, frozen=True, tag="failed"):
     reason: str
 
 
-class Opened(Happening, frozen=True, tag="opened"):
+class Opened(BaseEvent, frozen=True, tag="opened"):
     """Secret: something that the party decrypted or opened."""
 
     name: str
     values: Any
 
 
-class Given(Happening, frozen=True, tag="given"):
+class Given(BaseEvent, frozen=True, tag="given"):
     """Secret: one of the party's own inputs, which a replay needs."""
 
     name: str
     value: Any
 
 
-class Drew(Happening, frozen=True, tag="drew"):
+class Drew(BaseEvent, frozen=True, tag="drew"):
     """Secret: randomness. Stream 0 is the party's own source, and each `split` makes the next."""
 
     stream: int
@@ -138,7 +138,7 @@ Sink = Callable[[Event], None]
 """Called on the event loop, in the order in which one party's events happened."""
 
 
-class Wire:
+class MessageFilter:
     """Picks out each message once, whether its sender, its receiver or both report it."""
 
     def __init__(self) -> None:
@@ -154,7 +154,7 @@ class Digest:
     """A sink that hashes the traffic. It ignores times, and how the two directions of a link interleave."""
 
     def __init__(self, events: Iterable[Event] = ()) -> None:
-        self._wire, self._links = Wire(), defaultdict(hashlib.sha256)
+        self._wire, self._links = MessageFilter(), defaultdict(hashlib.sha256)
         for event in events:
             self(event)
 

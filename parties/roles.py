@@ -23,9 +23,9 @@ def client_role(
     counts: Iterable[int] = (),
     alternatives: Sequence[Suite] = (),
     asking: bool = False,
-    heard: Callable[[Answer], None] = lambda answer: None,
+    on_answer: Callable[[Answer], None] = lambda answer: None,
 ) -> Steps[list[Answer]]:
-    """Connect, and return the answer for each vector. `heard` is given each answer as it comes.
+    """Connect, and return the answer for each vector. `on_answer` is given each answer as it comes.
 
     `counts` holds the number of inputs in each of the first queries, and any later query has one.
     `alternatives` and `asking` are those of `conversation.Hello`.
@@ -38,7 +38,7 @@ def client_role(
             break
         for answer in (yield from conversation.ask_many(classification, batch)):
             answers.append(answer)
-            heard(answer)
+            on_answer(answer)
     return answers
 
 

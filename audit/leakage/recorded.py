@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import storage
 from ...errors import PeerError, UsageError
-from ...parties.events import Opened, Transfer, Wire, Worked
+from ...parties.events import MessageFilter, Opened, Transfer, Worked
 from ...protocol.conversation import Query
 from ...protocol.core.keys import MAX_KEY_BITS, TOY_KEY_BITS
 from ...protocol.core.messages import Message, decode
@@ -34,7 +34,7 @@ def audit_transcript(path: storage.PathLike) -> Report:
 
     A transcript with a view also has what that party opened, and its work.
     """
-    transcript, wire, ciphertexts = Transcript(path), Wire(), _ciphertext_fields(Message)
+    transcript, wire, ciphertexts = Transcript(path), MessageFilter(), _ciphertext_fields(Message)
     connections: dict[int, _Connection] = defaultdict(lambda: _Connection(ciphertexts))
     seen: dict[tuple[str, Place], _Content] = defaultdict(_Content)
     notes, cut = [], False

@@ -36,11 +36,11 @@ def test_subprotocols_add_up_to_the_bytes_on_the_link(suite, toy_plan, toy_input
     network, events = Counting(inline=True), []
     roles = testing.classification(toy_plan, toy_inputs, suite=suite)
     costs = testing.run(roles, network=network, sinks=[events.append]).costs
-    *parts, total = costs.lines()
+    *parts, total = costs.subtotals()
     assert sum(part.size for part in parts) == total.size == costs.total().bytes_received == network.total
     assert total.operations
     for party in roles:
-        alone = Costs(event for event in events if event.party == party).lines()[-1]
+        alone = Costs(event for event in events if event.party == party).subtotals()[-1]
         assert (alone.size, alone.flights) == (total.size, total.flights)
 
 

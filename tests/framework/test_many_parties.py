@@ -243,7 +243,7 @@ def test_an_errors_text_reaches_only_the_peer_it_was_written_for(play, tell):
 )
 def test_rounds_are_the_longest_causal_chain(roles, rounds, flights):
     costs = testing.run(roles).costs
-    assert (costs.rounds, costs.lines()[-1].flights) == (rounds, flights)
+    assert (costs.rounds, costs.subtotals()[-1].flights) == (rounds, flights)
 
 
 def test_all_of_a_partys_links_share_its_bandwidth():

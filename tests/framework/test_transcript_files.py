@@ -38,7 +38,7 @@ def test_what_is_read_is_what_crossed_the_wire_and_is_stored_once(path):
         live = [(e.party, e.state, e.peer, e.frame) for e in events if isinstance(e, kind)]
         assert [(e.party, e.state, e.peer, e.frame) for e in transcript.events(kind)] == live
     assert Digest(transcript).hex() == Digest(events).hex()
-    assert transcript.costs().lines()[-1][2:4] == run.costs.lines()[-1][2:4]
+    assert transcript.costs().subtotals()[-1][2:4] == run.costs.subtotals()[-1][2:4]
     assert path.stat().st_size < 1.1 * run.costs.total().bytes_sent
     assert (transcript.view, transcript.failure, transcript.damage) == (None, None, None)
 
