@@ -58,6 +58,6 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):
             rows = X
         else:
             rows = np.asarray(validate_data(self, X, reset=False, dtype=float))  # pyright: ignore[reportArgumentType]
-        vectors = inputs.rounded(inputs.arranged(rows))
+        vectors = inputs.rounded(inputs.values(rows))
         found = answers(self.model_.plan, vectors, suite=self.suite, key_bits=self.key_bits)
         return self.classes_[[index for (index,) in found]]

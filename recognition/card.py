@@ -74,7 +74,7 @@ class Card(Public, frozen=True):
         name = name_of(source)
         try:
             if isinstance(self.inputs, Vectors) and is_path(source) and not all_faces:
-                yield from self.inputs.queries(Path(source), name, window)
+                yield from self.inputs.queries(Path(source), name)
             else:
                 yield from face_queries(self.faces, source, window, all_faces=all_faces)
         except UsageError as error:

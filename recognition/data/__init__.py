@@ -1,1 +1,1 @@
-"""From files to examples: pictures, video, tables and the layouts of data sets."""
+"""Reading pictures, videos, tables and whole data sets, and rounding vectors for a model."""

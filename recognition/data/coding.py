@@ -1,6 +1,7 @@
 """How a client turns a row with categories or missing values into real numbers."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -17,15 +18,15 @@ from .queries import Real
 from .tables import MISSING, is_number
 
 MAX_COLUMNS = 1 << 15
-Columns = Meta(max_length=MAX_COLUMNS)
+PerColumn = Meta(max_length=MAX_COLUMNS)
 Column = Annotated[int, Meta(ge=0, lt=MAX_COLUMNS)]
 NORMS = {"l1": 1, "l2": 2, "max": np.inf}
 
 
 def category_name(cell: Any) -> str:
-    """Spell a value as a card does. A missing one is the empty string, and 3.0 is "3"."""
+    """Return a value as a card spells it. A missing one is the empty string, and 3.0 is "3"."""
     if isinstance(cell, str):
-        return str(cell)
+        return str(cell)  # NumPy's strings are a subclass, which cannot be stored
     if str(cell) in ("None", "nan", "<NA>", "NaT"):
         return ""
     if isinstance(cell, RealNumber) and not isinstance(cell, bool) and float(cell).is_integer():
@@ -34,10 +35,10 @@ def category_name(cell: Any) -> str:
 
 
 class Categories(Public, frozen=True, dict=True):
-    """A column that holds one of some `names`. With `others`, any other value is one more category."""
+    """This column holds one of some `names`. With `others`, any other value is one more category."""
 
     column: Column
-    names: Annotated[tuple[Annotated[str, Meta(max_length=200)], ...], Columns]
+    names: Annotated[tuple[Annotated[str, Meta(max_length=200)], ...], PerColumn]
     others: bool = False
 
     @property
@@ -45,32 +46,42 @@ class Categories(Public, frozen=True, dict=True):
         """The number of categories."""
         return len(self.names) + 1 if self.others else len(self.names)
 
+    @property
+    def other_code(self) -> int:
+        """The code of a value that is none of the names."""
+        return len(self.names)
+
     def code(self, cell: Any, title: str) -> int:
         """Return the position of a cell's category. `title` names the column in an error."""
         name = category_name(cell)
-        for spelling in name, _plain_spelling(name), "" if name in MISSING else name:
-            if spelling in self._codes:
-                return self._codes[spelling]
+        spellings = [name, _plain_spelling(name)]
+        if name in MISSING:
+            spellings.append("")
+        for spelling in spellings:
+            if spelling in self._code_by_spelling:
+                return self._code_by_spelling[spelling]
         if self.others:
-            return len(self.names)
+            return self.other_code
+        given = repr(name[:40]) if name else "missing"
         known = some([known for known in self.names if known])
-        raise UsageError(f"{title} is {repr(name[:40]) if name else 'missing'}; the model knows {known}")
+        raise UsageError(f"{title} is {given}; the model knows {known}")
 
     @cached_property
-    def _codes(self) -> dict[str, int]:
+    def _code_by_spelling(self) -> dict[str, int]:
         exact = {name: code for code, name in enumerate(self.names)}
-        return {_plain_spelling(name): code for name, code in exact.items()} | exact
+        plain = {_plain_spelling(name): code for name, code in exact.items()}
+        return plain | exact
 
 
 class Gap(Public, frozen=True):
-    """A column of numbers in which a value may be missing. `fill` is sent in its place, with a flag."""
+    """This column of numbers may have a missing value. `fill` is sent in its place, with a flag."""
 
     column: Column
     fill: Real
 
 
 class Coding(Public, frozen=True, dict=True):
-    """The columns of a row, and the values that are sent for them.
+    """A coding says what the columns of a row hold, and which values are sent for them.
 
     A row is first read as *codes*, one for each of its `width` columns: a number, NaN where that is missing,
     or a category's position. The *values* are the numbers, then a flag for each of the `gaps`, then a flag
@@ -78,8 +89,8 @@ class Coding(Public, frozen=True, dict=True):
     """
 
     width: Annotated[int, Meta(ge=1, le=MAX_COLUMNS)]
-    categories: Annotated[tuple[Categories, ...], Columns] = ()
-    gaps: Annotated[tuple[Gap, ...], Columns] = ()
+    categories: Annotated[tuple[Categories, ...], PerColumn] = ()
+    gaps: Annotated[tuple[Gap, ...], PerColumn] = ()
     norm: Literal["l1", "l2", "max"] | None = None
 
     @cached_property
@@ -89,7 +100,7 @@ class Coding(Public, frozen=True, dict=True):
 
     @cached_property
     def length(self) -> int:
-        """The number of values. Raises UsageError if the parts do not fit together."""
+        """The number of values. Reading it raises UsageError if the fields do not fit together."""
         named = [entry.column for entry in (*self.categories, *self.gaps)]
         if len(set(named)) < len(named) or max(named, default=0) >= self.width:
             raise UsageError("the card's categories do not fit its columns")
@@ -101,22 +112,30 @@ class Coding(Public, frozen=True, dict=True):
             raise UsageError(f"the model takes rows of {self.width} values, not an array of {cells.shape}")
         codes = np.empty(cells.shape)
         for column in self.numeric:
-            codes[:, column] = numbers(cells[:, column], titles[column])
-        for entry in self.categories:
-            codes[:, entry.column] = [
-                entry.code(cell, titles[entry.column]) for cell in cells[:, entry.column]
-            ]
+            codes[:, column] = column_numbers(cells[:, column], titles[column])
+        for categories in self.categories:
+            column = categories.column
+            codes[:, column] = [categories.code(cell, titles[column]) for cell in cells[:, column]]
         return codes
 
     def values(self, codes: np.ndarray) -> np.ndarray:
         """Return the values for rows of codes."""
-        filled, flags = codes.astype(float), []
+        values, flags = codes.astype(float), []
         for gap in self.gaps:
-            flags.append(np.isnan(codes[:, gap.column]))
-            filled[flags[-1], gap.column] = gap.fill
-        flags += [codes[:, [entry.column]] == np.arange(entry.count) for entry in self.categories]
-        values = np.column_stack([filled[:, self.numeric], *flags]) if flags else filled
+            missing = np.isnan(codes[:, gap.column])
+            values[missing, gap.column] = gap.fill
+            flags.append(missing)
+        for categories in self.categories:
+            one_hot = codes[:, [categories.column]] == np.arange(categories.count)
+            flags.append(one_hot)
+        if flags:
+            values = np.column_stack([values[:, self.numeric], *flags])
         return unit_length(values, self.norm) if self.norm else values
+
+
+def numbered_titles(width: int) -> list[str]:
+    """Return what messages call the columns of a row that has no names."""
+    return [f"value {number}" for number in range(1, width + 1)]
 
 
 def unit_length(rows: np.ndarray, norm: str) -> np.ndarray:
@@ -125,9 +144,9 @@ def unit_length(rows: np.ndarray, norm: str) -> np.ndarray:
     return rows / np.where(np.isfinite(lengths) & (lengths > 0), lengths, 1)
 
 
-def numbers(cells: np.ndarray, title: str) -> np.ndarray:
+def column_numbers(cells: np.ndarray, title: str) -> np.ndarray:
     """Read a column of cells as numbers, with NaN for the missing ones."""
-    if cells.dtype.kind != "c":
+    if not np.iscomplexobj(cells):
         with suppress(TypeError, ValueError):
             return cells.astype(float)
     names = [category_name(cell).strip() for cell in cells]
@@ -138,8 +157,8 @@ def numbers(cells: np.ndarray, title: str) -> np.ndarray:
 
 
 def _plain_spelling(name: str) -> str:
-    """Undo what saving a table does to a category: spaces around it, 3.0 for 3, and TRUE or 1 for True."""
-    name = name.strip()
+    """Undo what saving a table does to a category: spaces, split accents, 3.0 for 3, and TRUE for 1."""
+    name = unicodedata.normalize("NFC", name).strip()
     if name.lower() in ("true", "false"):
         return "1" if name.lower() == "true" else "0"
     return name.removesuffix(".0") if is_number(name) else name

@@ -1,4 +1,4 @@
-"""Examples to learn from."""
+"""The Dataset, which holds the examples that a model is trained or scored on."""
 
 import re
 import unicodedata
@@ -13,11 +13,13 @@ from ...errors import UsageError
 from .splits import TEST, TRAINING, VALIDATION, split_role
 
 _MISSING = ("", "nan", "NaN", "<NA>", "NaT")
-"""What a missing value becomes when numpy or pandas turns it into text."""
+"""A missing value becomes one of these when NumPy or pandas turns it into text."""
+_UNDECODED_BYTE = re.compile("[\ud800-\udfff]")
+"""Python keeps the bytes of a file name that is not UTF-8 as these characters."""
 
 
 class Dataset:
-    """Inputs (paths, images or vectors), each with a class label, numeric targets, or both.
+    """A data set holds inputs (paths, images or vectors), each with a class label, numeric targets, or both.
 
     Rows that share a subject are never split between training and testing. `eyes` holds
     (left x, left y, right x, right y) for each input, or NaN where the detector should find them.
@@ -38,15 +40,19 @@ class Dataset:
         layout: str = "",
         notes: Sequence[str] = (),
     ) -> None:
-        self.columns, self.layout, self.notes = tuple(columns) or column_names(inputs), layout, tuple(notes)
         self.inputs = inputs if isinstance(inputs, Sequence) else dense(inputs)
         count = len(self.inputs)
         if not count:
             raise UsageError("the data set is empty")
-        self.labels, self.subjects = _texts(labels, "label"), _texts(subjects, "subject")
-        self.splits = _texts(splits, "split")
+        self.labels = _as_texts(labels, "label")
+        self.subjects = _as_texts(subjects, "subject")
+        self.splits = _as_texts(splits, "split")
         self.targets = {name: np.asarray(values) for name, values in (targets or {}).items()}
         self.eyes = np.full((count, 4), np.nan) if eyes is None else np.asarray(eyes, float)
+        self.columns = tuple(columns) if len(columns) else column_names(inputs)
+        self.layout = layout
+        self.notes = tuple(notes)
+
         given = {"labels": self.labels, "subjects": self.subjects, "splits": self.splits, **self.targets}
         for name, column in given.items():
             if column is not None and column.shape != (count,):
@@ -56,20 +62,23 @@ class Dataset:
 
     @staticmethod
     def of(inputs: Any, answers: ArrayLike, subjects: ArrayLike | None = None) -> "Dataset":
-        """Build one from scikit-learn's X, y and groups.
+        """Build a data set from scikit-learn's X, y and groups.
 
         Fractions in y, or several columns, are numeric targets. A 0/1 column for each class gives labels.
         """
         y = dense(answers)
-        y = y[:, 0] if y.shape[1:] == (1,) else y
+        if y.ndim == 2 and y.shape[1] == 1:
+            y = y[:, 0]
         if y.ndim == 2:
             names = column_names(answers)
             if is_one_hot(y):
-                return Dataset(inputs, np.array(names or range(y.shape[1]))[y.argmax(axis=1)], subjects)
-            names = names or [f"target{i + 1}" for i in range(y.shape[1])]
-            return Dataset(inputs, None, subjects, targets=dict(zip(names, y.T, strict=True)))
-        if y.dtype.kind == "f" and (y[np.isfinite(y)] % 1 != 0).any():
-            return Dataset(inputs, None, subjects, targets={"target": y})
+                classes = np.array(names) if names else np.arange(y.shape[1])
+                return Dataset(inputs, classes[y.argmax(axis=1)], subjects)
+            targets = dict(zip(names or default_target_names(y.shape[1]), y.T, strict=True))
+            return Dataset(inputs, subjects=subjects, targets=targets)
+        has_fractions = y.dtype.kind == "f" and (y[np.isfinite(y)] % 1 != 0).any()
+        if has_fractions:
+            return Dataset(inputs, subjects=subjects, targets={"target": y})
         return Dataset(inputs, y, subjects)
 
     def __len__(self) -> int:
@@ -95,11 +104,13 @@ class Dataset:
 
     def training_split(self) -> "Dataset":
         """Return the training split, or every row if there is none."""
-        return self._split(TRAINING) or self
+        training = self._split(TRAINING)
+        return self if training is None else training
 
     def test_split(self) -> "Dataset | None":
         """Return the test split, or else the validation split, or else None."""
-        return self._split(TEST) or self._split(VALIDATION)
+        test = self._split(TEST)
+        return self._split(VALIDATION) if test is None else test
 
     def _split(self, role: str) -> "Dataset | None":
         if self.splits is None:
@@ -114,8 +125,13 @@ def column_names(values: Any) -> tuple[str, ...]:
     return names if all(isinstance(name, str) for name in names) else ()
 
 
+def default_target_names(count: int) -> list[str]:
+    """Name the numeric targets of data that gives them no names."""
+    return ["target"] if count == 1 else [f"target{number}" for number in range(1, count + 1)]
+
+
 def dense(values: Any) -> np.ndarray:
-    """Return an array of anything that numpy reads, or of a sparse matrix."""
+    """Convert a sparse matrix, or anything that NumPy reads, to an array."""
     return np.asarray(values.toarray() if hasattr(values, "toarray") else values)
 
 
@@ -124,16 +140,19 @@ def is_one_hot(columns: np.ndarray) -> bool:
     return bool(np.isin(columns, (0, 1)).all() and (columns.sum(axis=1) == 1).all())
 
 
-def one_spelling(names: Sequence[str]) -> list[str]:
+def unify_spellings(names: Sequence[str]) -> list[str]:
     """Give names that differ only in case or Unicode form, or as 1 and 1.0 do, their commonest spelling."""
-    plain = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", name) for name in names]
-    counts = Counter(plain)
-    keys = {name: unicodedata.normalize("NFKC", name).casefold() for name in counts}
-    usual = {keys[name]: name for name, _ in reversed(counts.most_common())}
-    return [usual[keys[name]] for name in plain]
+    names = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", name) for name in names]
+    commonest: dict[str, str] = {}
+    replacements = {}
+    for name, _ in Counter(names).most_common():
+        folded = unicodedata.normalize("NFKC", name).casefold()
+        replacements[name] = commonest.setdefault(folded, name)
+    return [replacements[name] for name in names]
 
 
-def _texts(values: ArrayLike | None, what: str) -> np.ndarray | None:
+def _as_texts(values: ArrayLike | None, what: str) -> np.ndarray | None:
+    """Convert labels, subjects or splits to text, and refuse a missing one. `what` names one in an error."""
     if values is None:
         return None
     array = np.asarray(values)
@@ -144,8 +163,6 @@ def _texts(values: ArrayLike | None, what: str) -> np.ndarray | None:
     if missing.any():
         raise UsageError(f"the {what} of row {missing.argmax() + 1} is missing; fill it in or drop the row")
     for text in np.unique(texts).tolist():
-        if re.search(
-            "[\ud800-\udfff]", text
-        ):  # how Python holds the bytes of a file name in another encoding
+        if _UNDECODED_BYTE.search(text):
             raise UsageError(f"the {what} {text!a} is not UTF-8 text; rename its folder")
     return texts

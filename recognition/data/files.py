@@ -10,6 +10,7 @@ VIDEOS = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".flv", ".ogv"),
     *(".mpg", ".mpeg", ".vob", ".m2v", ".mts", ".m2ts", ".ts"),
 )
+HIDDEN = (".", "__MACOSX", "@eaDir")  # the last two hold what macOS and Synology drives keep about files
 
 
 def is_video(path: Path) -> bool:
@@ -20,7 +21,7 @@ def is_video(path: Path) -> bool:
 def entries(folder: Path) -> list[Path]:
     """List what a folder holds, without hidden files, and with frame 2 before frame 10."""
     with reading(folder):
-        paths = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX", "@eaDir"))]
+        paths = [path for path in folder.iterdir() if not path.name.startswith(HIDDEN)]
     return sorted(paths, key=_natural_order)
 
 

@@ -1,4 +1,4 @@
-"""Any ordinary picture as an upright array of 8-bit grey."""
+"""Reading any ordinary picture as an upright array of 8-bit grey."""
 
 import warnings
 from contextlib import suppress
@@ -15,7 +15,7 @@ from ...storage import reading
 from .sources import is_file, name_of, opened
 
 MAX_PIXELS = 120_000_000
-# Not EPS and the like, which Pillow hands to other programs.
+# EPS and the like are left out, because Pillow hands them to other programs.
 FORMATS = "JPEG PNG BMP GIF PPM TIFF WEBP AVIF JPEG2000 TGA PCX SGI SUN QOI PSD ICO HEIF"
 HEIC = (".heic", ".heif")
 WHITES = (255, 1023, 4095, 16_383, 65_535)
@@ -28,7 +28,8 @@ def read_image(source: Any) -> np.ndarray:
         with opened(source) as file:
             return _decode(file, name_of(source))
     with reading(name_of(source)):
-        return _grey(source if isinstance(source, Image.Image) else _from_array(np.asarray(source)))
+        image = source if isinstance(source, Image.Image) else _from_array(np.asarray(source))
+        return _upright_grey(image)
 
 
 def _decode(file: IO[bytes], name: str) -> np.ndarray:
@@ -36,7 +37,7 @@ def _decode(file: IO[bytes], name: str) -> np.ndarray:
         image = _open(file)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        return _grey(image)
+        return _upright_grey(image)
     except Image.DecompressionBombError:
         raise UsageError(f"{name} is over the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
@@ -47,7 +48,7 @@ def _decode(file: IO[bytes], name: str) -> np.ndarray:
 
 def is_image(path: Path) -> bool:
     """Say whether a file is a picture: by its name, so that damage is reported, or else by its content."""
-    if Image.registered_extensions().get(path.suffix.lower()) in _formats() or path.suffix.lower() in HEIC:
+    if path.suffix.lower() in _suffixes():
         return True
     return path.is_file() and begins_as_image(path)
 
@@ -56,9 +57,10 @@ def begins_as_image(source: Any) -> bool:
     """Say whether a path, some bytes or an open file begins as a picture does."""
     try:
         with opened(source) as file:
-            return _open(file) is not None
+            _open(file)
     except UsageError:
         return False
+    return True
 
 
 def _open(file: IO[bytes]) -> Image.Image:
@@ -73,6 +75,7 @@ def _open(file: IO[bytes]) -> Image.Image:
 
 @cache
 def _formats() -> list[str]:
+    """Load Pillow's plug-ins, and return those of the `FORMATS` that it can read."""
     Image.init()
     if find_spec("pillow_heif"):
         import pillow_heif
@@ -81,38 +84,50 @@ def _formats() -> list[str]:
     return [name for name in FORMATS.split() if name in Image.OPEN]
 
 
+@cache
+def _suffixes() -> set[str]:
+    formats = _formats()
+    return {suffix for suffix, name in Image.registered_extensions().items() if name in formats} | set(HEIC)
+
+
 def _from_array(pixels: np.ndarray) -> Image.Image:
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[..., 0]
-    shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
-    if not (shaped and pixels.size and pixels.dtype.kind in "buif"):
+    is_grey_or_colour = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
+    if not (is_grey_or_colour and pixels.size and pixels.dtype.kind in "buif"):
         raise UsageError(f"an array of {pixels.dtype} with shape {pixels.shape} is not a picture")
     if pixels.dtype == np.uint8 and pixels.shape[2:] == (3,) and pixels[..., ::-1].flags.c_contiguous:
-        # This is a view of OpenCV's BGR pixels, which Pillow reorders many times faster than numpy.
-        return Image.frombytes("RGB", pixels.shape[1::-1], pixels[..., ::-1].data, "raw", "BGR")
+        # This is a view of OpenCV's BGR pixels, which Pillow reorders many times faster than NumPy.
+        height, width, _ = pixels.shape
+        return Image.frombytes("RGB", (width, height), pixels[..., ::-1].data, "raw", "BGR")
     return Image.fromarray(_eight_bits(pixels))
 
 
-def _grey(image: Image.Image) -> np.ndarray:
+def _upright_grey(image: Image.Image) -> np.ndarray:
     image.load()  # a TIFF turns itself upright as it loads
     orientation = 1
     with suppress(Exception):  # viewers show a picture whose EXIF is damaged as it lies
         orientation = int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    if image.mode == "LAB":
-        image = image.convert("RGB")
-    if image.mode.startswith(("I", "F")):
-        # Pillow inverts a WhiteIsZero TIFF only up to 8 bits.
-        negative = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
-        pixels = _eight_bits(np.asarray(image))
-        image = Image.fromarray(255 - pixels if negative else pixels)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    # Turned last, when it is a third of the size, and with no other tag for Pillow to rewrite.
-    grey = image.convert("L")
-    grey.info = {}
+    # The grey picture is the one to turn, since it is a third of the size.
+    grey = _grey(image)
+    grey.info = {}  # Pillow would rewrite the other tags, which may be damaged
     grey.getexif()[ExifTags.Base.Orientation] = orientation
     ImageOps.exif_transpose(grey, in_place=True)
     return np.asarray(grey)
+
+
+def _grey(image: Image.Image) -> Image.Image:
+    """Convert a picture of any mode to 8-bit grey, with white behind any transparent part."""
+    if image.mode == "LAB":
+        image = image.convert("RGB")
+    if image.mode.startswith(("I", "F")):  # integers or floats of more than 8 bits
+        pixels = _eight_bits(np.asarray(image))
+        # Pillow inverts a WhiteIsZero TIFF only up to 8 bits.
+        white_is_zero = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
+        image = Image.fromarray(255 - pixels if white_is_zero else pixels)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("L")
 
 
 def _eight_bits(pixels: np.ndarray) -> np.ndarray:
@@ -132,6 +147,7 @@ def _white(pixels: np.ndarray) -> float:
         if brightest < 16:  # fractions with highlights above 1
             return brightest
         brightest /= 1.25  # resampling overshoots white
-    if brightest > 255 and not (pixels.astype(np.int32) % 257).any():  # 8 bits widened to 16, however dark
+    # Widening 8 bits to 16 multiplies them by 257, which shows however dark the picture is.
+    if brightest > 255 and (pixels.astype(np.int32) % 257 == 0).all():
         return WHITES[-1]
     return next(white for white in WHITES if brightest < white + 1)

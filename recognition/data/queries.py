@@ -1,4 +1,4 @@
-"""What a client makes of its inputs."""
+"""The records that a client makes of its inputs, and the bounded types of a card's fields."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple
@@ -16,7 +16,7 @@ Step = Annotated[float, Meta(ge=1e-100, le=1e100)]
 
 
 class Box(NamedTuple):
-    """Where a face is, in pixels from the top left corner of the picture as a viewer shows it."""
+    """A box says where a face is, in pixels from the top left corner of the picture as a viewer shows it."""
 
     left: int
     top: int
@@ -46,7 +46,7 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoded:
-    """The integers that a client sends for one input, a note on any doubt about it, and its face's box."""
+    """One encoded input has the integers that a client sends, a note on any doubt, and its face's box."""
 
     vector: np.ndarray = field(repr=False)
     note: str = ""
@@ -55,7 +55,7 @@ class Encoded:
 
 @dataclass(frozen=True)
 class Query:
-    """One question from an input. It has a `vector` or an `error`.
+    """A query is one question from an input. It has a `vector` or an `error`.
 
     `place` is empty for a whole image. It holds `row` (from 1) for a table, `face` (from 1) for one of all
     the faces in a picture, and for a window `frames` (the first and last, from 0) and, in a video, `time`
@@ -82,14 +82,14 @@ class Query:
 
     @property
     def title(self) -> str:
-        """The name and the place, for people."""
+        """The input's name with the place in it, for messages."""
         if "frames" in self.place:
             first, last = self.place["frames"]
             return f"{self.name}, frames {first}-{last}"
         return ", ".join([self.name, *(f"{unit} {number}" for unit, number in self.place.items())])
 
     def named(self, error: str) -> str:
-        """Return the error, after the title unless it names the input already."""
+        """Return an error's text, with the title in front unless it names the input already."""
         return error if self.name in error else f"{self.title}: {error}"
 
 

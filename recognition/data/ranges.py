@@ -1,10 +1,11 @@
-"""The public range of a column. It follows the bulk of the values, so that no one record shows in it."""
+"""Choosing a column's public range from the bulk of its values, so that no one record shows in it."""
 
 import numpy as np
 
-FAR = 8
+OUTLIER_DISTANCE = 8
 """A value is an outlier when it lies this many widths of the middle 90% beyond them."""
 FEWEST_TO_TRIM = 6
+BLOCK_COLUMNS = 256
 ROUND_STEPS = np.array([1, 2, 2.5, 5, 10])
 
 
@@ -15,14 +16,16 @@ def public_range(
 
     The least and the greatest value never count. Nor do outliers, unless `tails` asks for them.
     """
-    blocks = [
-        _usual_extremes(samples[:, start : start + 256], tails) for start in range(0, samples.shape[1], 256)
-    ]
+    starts = range(0, samples.shape[1], BLOCK_COLUMNS)  # blocks keep the sorted copies small
+    blocks = [_trimmed_extremes(samples[:, start : start + BLOCK_COLUMNS], tails) for start in starts]
     least, greatest = np.concatenate(blocks, axis=1)
     span = greatest - least
-    span = np.where(span > 0, span, np.median(span[span > 0]) if span.any() else 1)
+    varies = span > 0
+    # A constant column borrows the usual span of the others.
+    span[~varies] = np.median(span[varies]) if varies.any() else 1
     unit = 2 ** np.floor(np.log2(span * margin) - 1)
-    return np.floor((least - margin * span) / unit) * unit, np.ceil((greatest + margin * span) / unit) * unit
+    low, high = least - margin * span, greatest + margin * span
+    return np.floor(low / unit) * unit, np.ceil(high / unit) * unit
 
 
 def middle_and_spread(values: np.ndarray) -> tuple[float, float]:
@@ -42,14 +45,16 @@ def round_step(least: np.ndarray) -> np.ndarray:
     return power * ROUND_STEPS[np.searchsorted(ROUND_STEPS[:-1], least / power)]
 
 
-def _usual_extremes(samples: np.ndarray, tails: bool) -> np.ndarray:
+def _trimmed_extremes(samples: np.ndarray, tails: bool) -> np.ndarray:
+    """Return a row of each column's least value that counts, and a row of its greatest."""
     ordered = np.sort(samples, axis=0).astype(float)
     if len(ordered) < FEWEST_TO_TRIM:
         return ordered[[0, -1]]
     ordered = ordered[1:-1]
     if not tails:
-        edge = len(ordered) // 20
-        low, high = ordered[edge], ordered[-1 - edge]
-        reach = np.where(high > low, FAR * (high - low), np.inf)
-        ordered = np.where((ordered < low - reach) | (ordered > high + reach), low, ordered)
+        tail_length = len(ordered) // 20
+        low, high = ordered[tail_length], ordered[-1 - tail_length]
+        reach = np.where(high > low, OUTLIER_DISTANCE * (high - low), np.inf)
+        is_outlier = (ordered < low - reach) | (ordered > high + reach)
+        ordered = np.where(is_outlier, low, ordered)
     return np.array([ordered.min(axis=0), ordered.max(axis=0)])

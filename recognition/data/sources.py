@@ -10,10 +10,10 @@ from typing import IO, Any, Literal
 import numpy as np
 
 from ...errors import UsageError
-from ...storage import MAX_FILE_BYTES, reading
+from ...storage import MAX_FILE_BYTES, PIPE_BLOCK, reading
 
 Channels = Literal["rgb", "bgr"]
-"""The order of a colour array's channels. OpenCV's arrays are `bgr`. An alpha channel comes last in both."""
+"""A colour array has its channels in one of these orders. OpenCV's is `bgr`. Alpha comes last in both."""
 
 
 def is_path(source: Any) -> bool:
@@ -43,7 +43,7 @@ def read_pipe(pipe: IO[bytes]) -> bytes:
     contents = io.BytesIO()
     with reading(name_of(pipe)):
         _check_binary(pipe)
-        while block := pipe.read(1 << 20):
+        while block := pipe.read(PIPE_BLOCK):
             contents.write(block)
             if contents.tell() > MAX_FILE_BYTES:
                 raise UsageError(f"{name_of(pipe)} is larger than the limit of {MAX_FILE_BYTES:,} bytes")
@@ -77,7 +77,8 @@ def as_rgb(source: Any, channels: Channels) -> Any:
     is_colour = isinstance(source, np.ndarray) and source.ndim == 3 and source.shape[2] in (3, 4)
     if channels == "rgb" or not is_colour:
         return source
-    return source[..., ::-1] if source.shape[2] == 3 else source[..., [2, 1, 0, 3]]
+    has_alpha = source.shape[2] == 4
+    return source[..., [2, 1, 0, 3]] if has_alpha else source[..., ::-1]
 
 
 def _check_binary(file: Any) -> None:

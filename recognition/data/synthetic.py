@@ -21,23 +21,25 @@ EXPRESSIONS = {
     "fear": (-0.5, 0.5, 0.8, 0.5, -0.7),
     "disgust": (-0.8, 0.35, -0.9, -0.8, 0.3),
 }
+# Valence and arousal are these weighted sums of the five movements.
 VALENCE = np.array([0.9, 0, 0, 0.1, -0.1])
 AROUSAL = np.array([0, 0.5, 0.4, 0, 0.3])
+TRAITS = 10
+"""A subject's appearance is this many numbers from −1 to 1, which `_draw` names."""
 
 
 def synthetic_faces(
     subjects: int = 24, classes: int | Sequence[str] = 3, *, size: int = 150, seed: int = 0
 ) -> Dataset:
     """Draw one aligned face for each subject and class, with its valence and arousal."""
-    names = list(EXPRESSIONS)[:classes] if isinstance(classes, int) else list(classes)
-    if not set(names) <= set(EXPRESSIONS) or (isinstance(classes, int) and classes != len(names)):
-        raise UsageError(f"the synthetic classes are {', '.join(EXPRESSIONS)}")
+    names = _class_names(classes)
     random = np.random.default_rng(seed)
-    looks = np.repeat(random.uniform(-1, 1, (subjects, 10)), len(names), axis=0)
+    appearances = random.uniform(-1, 1, (subjects, TRAITS)).repeat(len(names), axis=0)
     poses = np.tile([EXPRESSIONS[name] for name in names], (subjects, 1))
-    poses = poses * random.uniform(0.5, 1.1, (len(poses), 1)) + random.normal(0, 0.16, poses.shape)
+    intensities = random.uniform(0.5, 1.1, (len(poses), 1))
+    poses = poses * intensities + random.normal(0, 0.16, poses.shape)
     return Dataset(
-        [_draw(look, pose, size, random) for look, pose in zip(looks, poses, strict=True)],
+        [_draw(traits, pose, size, random) for traits, pose in zip(appearances, poses, strict=True)],
         labels=names * subjects,
         subjects=[f"s{subject:03}" for subject in range(subjects) for _ in names],
         targets={"valence": poses @ VALENCE, "arousal": poses @ AROUSAL},
@@ -46,7 +48,8 @@ def synthetic_faces(
 
 def write_faces(faces: Dataset, folder: PathLike) -> Path:
     """Write a folder for each class, and beside them `faces.csv`, whose path is returned."""
-    assert faces.labels is not None and faces.subjects is not None
+    if faces.labels is None or faces.subjects is None:
+        raise UsageError("write_faces needs pictures with labels and subjects, as synthetic_faces gives")
     rows: list[list[object]] = [["path", "label", "subject", *faces.targets]]
     for i, (image, label, subject) in enumerate(zip(faces.inputs, faces.labels, faces.subjects, strict=True)):
         path = Path(folder, label, f"{subject}_{i:04}.png")
@@ -60,12 +63,22 @@ def write_faces(faces: Dataset, folder: PathLike) -> Path:
     return listing
 
 
-def _draw(look: np.ndarray, pose: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+def _class_names(classes: int | Sequence[str]) -> list[str]:
+    if isinstance(classes, int):
+        if 0 <= classes <= len(EXPRESSIONS):
+            return list(EXPRESSIONS)[:classes]
+    elif set(classes) <= set(EXPRESSIONS):
+        return list(classes)
+    raise UsageError(f"the synthetic classes are {', '.join(EXPRESSIONS)}")
+
+
+def _draw(traits: np.ndarray, pose: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
     """Draw a face. Lengths are fractions of the side, and x is counted outwards from the face's middle."""
-    skin, jaw, eye_width, brow_height, brow_weight, nose, mouth_width, mouth_height, hair, lips = look
+    skin, jaw, eye_width, brow_height, brow_weight, nose, mouth_width, mouth_height, hair, lips = traits
     curve, gape, stare, lift, knit = pose
     axis = (np.arange(size, dtype=np.float32) + 0.5) / size
-    across, y = axis[None, :] - 0.5 + random.normal(0, 0.006), axis[:, None] + random.normal(0, 0.006)
+    across = axis[None, :] - 0.5 + random.normal(0, 0.006)
+    y = axis[:, None] + random.normal(0, 0.006)
     x = abs(across)
 
     def oval(dx: np.ndarray, dy: np.ndarray, width: float, height: float, edge: float = 0.3) -> np.ndarray:

@@ -1,8 +1,8 @@
 """How a model of real-valued vectors rounds them to integers."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,36 +12,39 @@ from numpy.typing import ArrayLike
 
 from ...errors import UsageError
 from ...protocol.plan.node import Public
-from ...storage import PathLike, reading
 from ...text import some
-from .coding import MAX_COLUMNS, Coding, Column, Columns
-from .dataset import column_names, dense
+from .coding import MAX_COLUMNS, Categories, Coding, Column, PerColumn, numbered_titles
 from .queries import Encoded, Name, Query, Real, Step, narrow
 from .ranges import public_range, round_step
-from .tables import MISSING, SPREADSHEETS, SUFFIXES, Table, match_columns, read_table
+from .rows import as_cells, as_rows, read_vectors, select_columns
+from .tables import MISSING, SPREADSHEETS, SUFFIXES, Table, read_table
 
 BLOCK_VALUES = 1 << 22
 FINEST_LEVELS = 1 << 19
-"""The levels for trees. The difference of two such numbers just fits 20 bits."""
+"""Trees use this many levels. The difference of two such numbers just fits 20 bits."""
 
 
 class Vectors(Public, frozen=True, dict=True, tag="vectors"):
-    """Value j becomes round((x − low[j]) / step[j]), which must lie in 0 to levels − 1.
+    """These settings tell a client how to round a row of real values to integers, which are called levels.
 
-    The values listed in `clipped` may lie far out, and are then taken as the nearest level. They are the
-    row's columns, unless a `coding` makes them from a row with categories or missing values.
+    Value j becomes round((x − low[j]) / step[j]), which must lie in 0 to levels − 1. The values listed in
+    `clipped` may lie outside, and are then taken as the nearest level.
 
-    With a `taper` t for each number, one that is n steps from the middle level goes t·asinh(n / t) from it,
-    so that levels widen outwards, and the last level stands for everything beyond. This keeps order alone.
+    The values are the row's columns, unless a `coding` makes them from a row with categories or missing
+    values. They then begin with the numbers, and end with flags of 0 or 1.
+
+    A `taper` makes the levels widen away from the middle one. With a taper t, a number that is n steps from
+    the middle goes t·asinh(n / t) levels from it, and the last level stands for everything beyond. This keeps
+    the order of the numbers but not their distances, so it suits trees.
     """
 
-    low: Annotated[tuple[Real, ...], Columns]
-    step: Annotated[tuple[Step, ...], Columns]
+    low: Annotated[tuple[Real, ...], PerColumn]
+    step: Annotated[tuple[Step, ...], PerColumn]
     levels: Annotated[int, Meta(ge=2, le=FINEST_LEVELS)]
-    columns: Annotated[tuple[Name, ...], Columns] = ()
-    clipped: Annotated[tuple[Column, ...], Columns] | UnsetType = UNSET
+    columns: Annotated[tuple[Name, ...], PerColumn] = ()
+    clipped: Annotated[tuple[Column, ...], PerColumn] | UnsetType = UNSET
     coding: Coding | UnsetType = UNSET
-    taper: Annotated[tuple[Step, ...], Columns] | UnsetType = UNSET
+    taper: Annotated[tuple[Step, ...], PerColumn] | UnsetType = UNSET
 
     @staticmethod
     def covering(
@@ -53,225 +56,198 @@ class Vectors(Public, frozen=True, dict=True, tag="vectors"):
         one_step: bool = False,
         round_steps: bool = False,
         tails: bool = False,
+        margin: float = 1,
     ) -> "Vectors":
         """Choose the rounding for these samples, over `limits` or else over their `public_range`.
 
         With `one_step`, every column has the widest one's step, so that distances keep their shape.
         With `round_steps`, short decimals are exact, so that equal distances stay equal.
+        `tails` and `margin` are passed to `public_range`.
         """
-        if samples.shape[1] > MAX_COLUMNS:
-            raise UsageError(f"the vectors have {samples.shape[1]:,} values; the limit is {MAX_COLUMNS:,}")
+        width, top = samples.shape[1], levels - 1
+        if width > MAX_COLUMNS:
+            raise UsageError(f"the vectors have {width:,} values; the limit is {MAX_COLUMNS:,}")
         if limits:
-            step = (limits[1] - limits[0]) / (levels - 1)
-            return Vectors(
-                (float(limits[0]),) * samples.shape[1], (step,) * samples.shape[1], levels, columns
-            )
-        low, high = public_range(samples, tails=tails)
-        step = (np.full_like(low, (high - low).max()) if one_step else high - low) / (levels - 1)
-        step = round_step(step) if round_steps else step
-        low = (low + high - step * (levels - 1)) / 2
-        low = np.rint(low / step) * step if round_steps else low
-        beyond = (samples.min(axis=0) < low) | (samples.max(axis=0) > low + step * (levels - 1))
-        clipped = tuple(np.flatnonzero(beyond).tolist()) or UNSET
-        return Vectors(tuple(low.tolist()), tuple(step.tolist()), levels, columns, clipped)
+            least, greatest = limits
+            return Vectors((float(least),) * width, ((greatest - least) / top,) * width, levels, columns)
+
+        least, greatest = public_range(samples, margin, tails=tails)
+        step = (greatest - least) / top
+        if one_step:
+            step = np.full(width, step.max())
+        if round_steps:
+            step = round_step(step)
+        low = (least + greatest - step * top) / 2  # a widened step keeps the middle of the range in place
+        if round_steps:
+            low = np.rint(low / step) * step
+        has_far_values = (samples.min(axis=0) < low) | (samples.max(axis=0) > low + step * top)
+        clipped = tuple(np.flatnonzero(has_far_values).tolist())
+        return Vectors(tuple(low.tolist()), tuple(step.tolist()), levels, columns, clipped or UNSET)
 
     @property
     def length(self) -> int:
-        """The number of values in a vector."""
-        count = len(self.low)
-        width, length = (self.coding.width, self.coding.length) if self.coding else (count, count)
+        """The number of values in a vector. Reading it raises UsageError if the fields disagree on that."""
+        length = len(self.low)
         if (
-            not len(self.step) == length == count
-            or len(self.columns) not in (0, width)
-            or (self.taper and len(self.taper) != self._numbers)
-            or max(self._clipped, default=-1) >= count
+            len(self.step) != length
+            or (self.coding and self.coding.length != length)
+            or (self.columns and len(self.columns) != self._width)
+            or (self.taper and len(self.taper) != self._number_count)
+            or any(position >= length for position in self._clipped)
         ):
             raise UsageError("the card's ranges and columns differ in number")
-        return count
+        return length
 
     def unrounded(self, rows: np.ndarray) -> np.ndarray:
-        """Return the rows measured in levels, with their fractions, and with far values where they are."""
+        """Return rows of values measured in levels, before they are rounded or clipped."""
         if rows.shape[1] != self.length:
             raise UsageError(f"the model takes {self.length} values, not {rows.shape[1]}")
-        low, step = self._grid
+        low, step = self._low_and_step
         with np.errstate(over="ignore"):
-            steps = (rows - low) / step
+            levels = (rows - low) / step
         if self.taper:
-            steps[:, : self._numbers] = self._tapered(steps[:, : self._numbers], np.array(self.taper))
-        return steps
+            numbers = slice(self._number_count)
+            levels[:, numbers] = self._tapered(levels[:, numbers], np.array(self.taper))
+        return levels
 
     def level_of(self, numbers: np.ndarray, position: int) -> np.ndarray:
-        """Return the levels, with their fractions, that numbers would have at one position in the vector."""
-        steps = (numbers - self.low[position]) / self.step[position]
-        return (
-            self._tapered(steps, self.taper[position]) if self.taper and position < self._numbers else steps
-        )
+        """Return the unrounded levels that some numbers would have at one position in the vector."""
+        levels = (numbers - self.low[position]) / self.step[position]
+        if self.taper and position < self._number_count:
+            return self._tapered(levels, self.taper[position])
+        return levels
 
     def rounded(self, rows: np.ndarray) -> np.ndarray:
-        """Return the rows as the integers that a client sends."""
-        size = max(BLOCK_VALUES // rows.shape[1], 1)
-        return np.concatenate(
-            [self._rounded(rows[start : start + size]) for start in range(0, len(rows), size)]
-        )
+        """Return rows of values as the integers that a client sends."""
+        size = max(BLOCK_VALUES // rows.shape[1], 1)  # blocks keep the copies in floating point small
+        blocks = [self._rounded_block(rows[start : start + size]) for start in range(0, len(rows), size)]
+        return np.concatenate(blocks)
 
-    def arranged(self, source: Any) -> np.ndarray:
+    def values(self, source: Any) -> np.ndarray:
         """Return the values of a source's rows in the model's order. Named cells are matched by name."""
-        codes = self._codes(source)
-        return self.coding.values(codes) if self.coding else codes
+        return self._values_of(self._codes(source))
 
     def encode(self, source: Any, eyes: ArrayLike | None = None) -> Encoded:
         """Encode one vector: numbers, a pandas row, a mapping from column names, or a file with one row."""
         if isinstance(source, str | os.PathLike):
-            queries = self.queries(Path(source), str(source), None)
-            first = next(queries)
-            if first.vector is None or next(queries, None):
-                raise UsageError(first.error or f"{source} holds more than one vector")
-            return Encoded(first.vector, first.note)
-        rows = self._codes(source)
-        if len(rows) > 1:
-            raise UsageError(f"the model takes one vector at a time, not an array of shape {rows.shape}")
-        return self._encoded(rows[0])
+            return self._encode_file(Path(source))
+        codes = self._codes(source)
+        if len(codes) > 1:
+            raise UsageError(f"the model takes one vector at a time, not an array of shape {codes.shape}")
+        vector = self._rounded_block(self._values_of(codes))[0]
+        return Encoded(vector, "; ".join(self._notes(codes, vector)))
 
-    def queries(self, path: Path, name: str, window: int | None) -> Iterator[Query]:
-        """Yield a query for each row of a CSV or a .npy."""
-        if path.suffix.lower() in (*SUFFIXES, *SPREADSHEETS):
-            table = read_table(path, self.columns)
-            columns = (
-                table.require(self.columns) if self.columns and table.names else range(len(table.rows[0]))
-            )
-            count, read = len(table.rows), partial(self._cells, table, columns)
-            if not self.columns and any(self._is_category(*cell) for cell in enumerate(table.names)):
-                raise UsageError(
-                    f"{path} begins with a row that reads as a header; put a row of names on top"
-                )
-        else:
-            rows = read_vectors(path)
-            count, read = len(rows), rows.__getitem__
+    def queries(self, path: Path, name: str) -> Iterator[Query]:
+        """Yield a query for each row of a CSV or a .npy. A bad row gives a query with an error."""
+        count, read_row = self._open_rows(path)
         for row in range(count):
+            place = {"row": row + 1}
             try:
-                encoded = self._encoded(self._codes(read(row))[0])
+                encoded = self.encode(read_row(row))
             except UsageError as error:
-                yield Query(name, error=str(error), place={"row": row + 1})
+                yield Query.failed(name, error, place)
             else:
-                yield Query(name, encoded.vector, encoded.note, place={"row": row + 1})
+                yield Query(name, encoded.vector, encoded.note, place=place)
 
     def column_name(self, position: int | np.integer) -> str:
         """Name, for a message, the column that the number at this position in the vector comes from."""
-        return self._titles[self.coding.numeric[position] if self.coding else int(position)]
+        column = self.coding.numeric[position] if self.coding else int(position)
+        return self._titles[column]
 
     @property
-    def _numbers(self) -> int:
-        """How many of the values are numbers. The rest are flags."""
+    def _width(self) -> int:
+        """The number of columns in a row."""
+        return self.coding.width if self.coding else len(self.low)
+
+    @property
+    def _number_count(self) -> int:
+        """The number of values that are not flags."""
         return len(self.coding.numeric) if self.coding else len(self.low)
+
+    @property
+    def _categories(self) -> tuple[Categories, ...]:
+        return self.coding.categories if self.coding else ()
 
     @cached_property
     def _titles(self) -> Sequence[str]:
-        width = self.coding.width if self.coding else self.length
-        return self.columns or [f"value {column + 1}" for column in range(width)]
+        return self.columns or numbered_titles(self._width)
 
     @cached_property
-    def _grid(self) -> tuple[np.ndarray, np.ndarray]:
+    def _low_and_step(self) -> tuple[np.ndarray, np.ndarray]:
         return np.array(self.low), np.array(self.step)
 
     @cached_property
     def _clipped(self) -> list[int]:
         return [] if self.clipped is UNSET else list(self.clipped)
 
-    def _tapered(self, steps: np.ndarray, taper: np.ndarray | float) -> np.ndarray:
-        middle = self.levels // 2
-        return (middle + taper * np.arcsinh((steps - middle) / taper)).clip(0, self.levels - 1)
-
     def _codes(self, source: Any) -> np.ndarray:
-        cells = named_cells(source, self.columns)
+        """Read a source's rows as the coding's codes. Without a coding, those are the numbers themselves."""
+        cells = select_columns(source, self.columns)
         return self.coding.codes(as_cells(cells), self._titles) if self.coding else as_rows(cells)
 
-    def _cells(self, table: Table, columns: Sequence[int], row: int) -> Any:
+    def _values_of(self, codes: np.ndarray) -> np.ndarray:
+        return self.coding.values(codes) if self.coding else codes
+
+    def _tapered(self, levels: np.ndarray, taper: np.ndarray | float) -> np.ndarray:
+        middle = self.levels // 2
+        return (middle + taper * np.arcsinh((levels - middle) / taper)).clip(0, self.levels - 1)
+
+    def _rounded_block(self, rows: np.ndarray) -> np.ndarray:
+        levels, top = np.rint(self.unrounded(rows)), self.levels - 1
+        not_finite = ~np.isfinite(rows).all(axis=0)
+        if not_finite.any():
+            raise UsageError(f"{self.column_name(not_finite.argmax())} is missing or infinite")
+        if self._clipped:
+            levels[:, self._clipped] = levels[:, self._clipped].clip(0, top)
+        outside = ((levels < 0) | (levels > top)).any(axis=0)
+        if outside.any():
+            position = outside.argmax()
+            low, high = self.low[position], self.low[position] + self.step[position] * top
+            name = self.column_name(position)
+            raise UsageError(f"{name} lies outside the model's range, {low:g} to {high:g}")
+        return narrow(levels)
+
+    def _notes(self, codes: np.ndarray, vector: np.ndarray) -> Iterator[str]:
+        """Yield what the user should know of how one row of codes became a vector."""
+        if self._clipped:
+            exact = self.unrounded(self._values_of(codes))[0]
+            moved = [self.column_name(position) for position in np.flatnonzero(abs(exact - vector) > 1)]
+            if moved:
+                yield f"took {some(moved)} as the end of the model's range"
+        for categories in self._categories:
+            if categories.names and codes[0, categories.column] == categories.other_code:
+                yield f"{self._titles[categories.column]} is none of the model's categories"
+
+    def _encode_file(self, path: Path) -> Encoded:
+        count, read_row = self._open_rows(path)
+        if count > 1:
+            raise UsageError(f"{path} holds more than one vector")
+        return self.encode(read_row(0))
+
+    def _open_rows(self, path: Path) -> tuple[int, Callable[[int], Any]]:
+        """Return the number of rows in a CSV or a .npy, and a function that reads one of them."""
+        if path.suffix.lower() not in (*SUFFIXES, *SPREADSHEETS):
+            rows = read_vectors(path)
+            return len(rows), lambda row: rows[row]
+        table = read_table(path, self.columns)
+        if not self.columns and self._holds_a_category(table.names):
+            raise UsageError(f"{path} begins with a row that reads as a header; put a row of names on top")
+        by_name = self.columns and table.names
+        columns = table.require(self.columns) if by_name else range(len(table.rows[0]))
+        return len(table.rows), lambda row: self._table_row(table, row, columns)
+
+    def _table_row(self, table: Table, row: int, columns: Sequence[int]) -> Any:
         """Read a table's row. Categories and the marks of missing values stay text, for the coding."""
         if not self.coding:
             return table.numbers(row, columns)
         cells: list[Any] = [table.rows[row][column] for column in columns]
-        if len(cells) == self.coding.width:
+        if len(cells) == self.coding.width:  # the coding refuses any other row
             for position in self.coding.numeric:
                 if cells[position] not in MISSING:
                     cells[position] = table.number(row, columns[position])
         return cells
 
-    def _is_category(self, column: int, cell: str) -> bool:
-        categories = self.coding.categories if self.coding else ()
-        return any(entry.column == column and cell in entry.names for entry in categories)
-
-    def _encoded(self, codes: np.ndarray) -> Encoded:
-        row = self.coding.values(codes[None]) if self.coding else codes[None]
-        vector, notes = self._rounded(row)[0], []
-        if self._clipped:
-            moved = np.flatnonzero(abs(self.unrounded(row)[0] - vector) > 1)
-            if moved.size:
-                notes.append(
-                    f"took {some(list(map(self.column_name, moved)))} as the end of the model's range"
-                )
-        for entry in self.coding.categories if self.coding else ():
-            if entry.names and codes[entry.column] == len(entry.names):
-                notes.append(f"{self._titles[entry.column]} is none of the model's categories")
-        return Encoded(vector, "; ".join(notes))
-
-    def _rounded(self, rows: np.ndarray) -> np.ndarray:
-        steps = np.rint(self.unrounded(rows))
-        for column in np.flatnonzero(~np.isfinite(rows).all(axis=0)):
-            raise UsageError(f"{self.column_name(column)} is missing or infinite")
-        steps[:, self._clipped] = steps[:, self._clipped].clip(0, self.levels - 1)
-        for column in np.flatnonzero(((steps < 0) | (steps >= self.levels)).any(axis=0)):
-            low = self.low[column]
-            high = low + self.step[column] * (self.levels - 1)
-            raise UsageError(
-                f"{self.column_name(column)} lies outside the model's range, {low:g} to {high:g}"
-            )
-        return narrow(steps)
-
-
-def named_cells(source: Any, columns: tuple[str, ...]) -> Any:
-    """Return a source's cells, with the given columns in their order if both it and they have names."""
-    if isinstance(source, Mapping) or (hasattr(source, "iloc") and source.ndim == 1):
-        names, values = list(source.keys()), [value for _, value in source.items()]
-        if columns and all(isinstance(name, str) for name in names):
-            values = [values[column] for column in match_columns(columns, names, "the input")]
-        return values
-    if columns and (names := column_names(source)):
-        return dense(source)[:, match_columns(columns, names, "the input")]
-    if columns and (fields := getattr(getattr(source, "dtype", None), "names", None)):
-        found = match_columns(columns, fields, "the input")
-        return np.column_stack([source[fields[column]].astype(object) for column in found])
-    if columns and hasattr(source, "_asdict"):  # a row of `DataFrame.itertuples`
-        return named_cells(source._asdict(), columns)
-    return source
-
-
-def as_cells(values: Any) -> np.ndarray:
-    """Return one row or several as a matrix in which each cell keeps its own type."""
-    return np.atleast_2d(np.array(values, object) if isinstance(values, list | tuple) else dense(values))
-
-
-def as_rows(values: Any) -> np.ndarray:
-    """Return one vector or several as a matrix."""
-    try:
-        rows = np.atleast_2d(dense(values))
-        if rows.dtype.kind not in "buif":
-            rows = rows.astype(float, casting="same_kind" if rows.dtype.kind == "c" else "unsafe")
-    except (TypeError, ValueError):
-        raise UsageError("vectors must be rows of real numbers, all of one length") from None
-    if rows.ndim != 2 or not rows.size:
-        raise UsageError(f"vectors must be rows of numbers, not an array of shape {rows.shape}")
-    return rows
-
-
-def read_vectors(path: PathLike) -> np.ndarray:
-    """Read the rows of a .npy file."""
-    with reading(path):
-        with Path(path).open("rb") as file:
-            if not file.read(8).startswith(np.lib.format.MAGIC_PREFIX):
-                raise UsageError(f"the model takes vectors, and {path} is not a CSV or a .npy of numbers")
-        # Mapped, so that a header cannot claim more than the file holds.
-        array = np.lib.format.open_memmap(path, "r")
-    try:
-        return as_rows(array)
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
+    def _holds_a_category(self, cells: list[str]) -> bool:
+        """Say whether a row has one of the model's categories in that category's column."""
+        present = [categories for categories in self._categories if categories.column < len(cells)]
+        return any(cells[categories.column] in categories.names for categories in present)

@@ -10,10 +10,10 @@ import numpy as np
 from msgspec import structs
 
 from ...errors import UsageError
-from ..data.coding import Categories, Coding, Gap, category_name, numbers
+from ..data.coding import Categories, Coding, Gap, category_name, column_numbers
 from ..data.dataset import column_names, dense
 from ..data.ranges import middle_and_spread
-from ..data.vectors import as_cells, named_cells
+from ..data.rows import as_cells, select_columns
 from .steps import categories, transformed, used_columns
 
 UNSEEN = "\N{REPLACEMENT CHARACTER}unseen"
@@ -28,7 +28,7 @@ class Samples:
     def __init__(self, X: Any, steps: Sequence[Any]) -> None:
         self._fitted_names = tuple(getattr(steps[0], "feature_names_in_", ()))
         names = self._fitted_names or column_names(X)
-        cells = as_cells(named_cells(X, names))
+        cells = as_cells(select_columns(X, names))
         width = getattr(steps[0], "n_features_in_", cells.shape[-1])
         if cells.ndim != 2 or not cells.size or cells.shape[1] != width:
             raise UsageError(
@@ -129,7 +129,7 @@ def guarded(method: Callable[[Any], Any], rows: Any) -> np.ndarray:
 def _gaps(position: int, cells: np.ndarray, title: str) -> list[Gap]:
     """Return a gap for a column of numbers if some are missing."""
     try:
-        values = numbers(cells, title)
+        values = column_numbers(cells, title)
     except UsageError as error:
         raise UsageError(f"{error}; put a OneHotEncoder for it at the start of the pipeline") from None
     if np.isinf(values).any():

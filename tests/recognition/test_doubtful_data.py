@@ -7,6 +7,7 @@ from data_files import make, read
 
 import deadpan
 from deadpan import UsageError, read_dataset
+from deadpan.recognition.data.coding import Categories
 
 CLASSES = ["happy", "sad"]
 
@@ -226,3 +227,27 @@ def test_named_values_are_matched_by_name(card):
         assert card.encode(source).vector.tolist() == card.encode([1, 2, 3]).vector.tolist()
     with pytest.raises(UsageError, match="no column named a"):
         card.encode(frame.rename(columns={"a": "c"}))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_listing_with_a_fault_is_reported_and_not_passed_over(encoding, tmp_path):
+    make(tmp_path, "ann/1.png", "bob/1.png")
+    (tmp_path / "labels.csv").write_text("path,label\nann/1.png,happy\nbob/1.png,sad,dark\n", encoding)
+    with pytest.raises(UsageError, match="line 3 has more cells"):
+        read_dataset(tmp_path)
+
+
+def test_a_name_matches_however_its_accents_are_stored(tmp_path):
+    dataset = read(tmp_path, "x,e\N{COMBINING ACUTE ACCENT}tat\n1,a\n2,b\n", target="état")
+    assert dataset.labels.tolist() == ["a", "b"]
+    assert Categories(0, ("Ely", "Sète")).code("Se\N{COMBINING GRAVE ACCENT}te", "town") == 1
+
+
+def test_eyes_that_are_all_marked_missing_are_left_to_the_detector(tmp_path):
+    dataset = read(tmp_path, "path,label,left_x,left_y,right_x,right_y\na.png,sad,NA,NA,NA,NA\n")
+    assert np.isnan(dataset.eyes).all()
+
+
+def test_long_remarks_are_not_taken_for_paths(tmp_path):
+    remark = "顔" * 100 + "/x"  # more bytes than a file's name may have
+    assert read(tmp_path, f"x,remark,label\n1,{remark},a\n2,{remark},b\n").columns == ("x",)

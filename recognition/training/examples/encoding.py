@@ -19,8 +19,9 @@ from ...card import Card
 from ...data.dataset import Dataset
 from ...data.frames import has_frames
 from ...data.queries import Query
+from ...data.rows import as_rows, read_vectors
 from ...data.tables import match_columns
-from ...data.vectors import Vectors, as_rows, read_vectors
+from ...data.vectors import Vectors
 from ...faces.alignment import resize
 from ...faces.faces import Faces
 from ..plots import SHEET_FACES, THUMBNAIL, write_contact_sheet

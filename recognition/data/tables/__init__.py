@@ -1,0 +1,19 @@
+"""Reading CSV files as spreadsheets save them: with any common separator, a title or decimal commas."""
+
+from .cells import MISSING, is_number, looks_numeric
+from .names import match_columns, normal_name
+from .reading import SPREADSHEETS, SUFFIXES, read_table, read_text
+from .table import Table
+
+__all__ = [
+    "MISSING",
+    "SPREADSHEETS",
+    "SUFFIXES",
+    "Table",
+    "is_number",
+    "looks_numeric",
+    "match_columns",
+    "normal_name",
+    "read_table",
+    "read_text",
+]
