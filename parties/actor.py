@@ -19,11 +19,12 @@ from ..transport.link import FrameTooLarge, Link
 from ..transport.mesh import Mesh
 from .events import Failed, Given, Received, Sent, Sink, Started
 from .forecast import Forecast
-from .meter import Meter, Tapped
+from .meter import Meter, ReportingEntropy
 
 T = TypeVar("T")
 
-PARTING_SECONDS = 1.0
+REFUSAL_SECONDS = 1.0
+"""How long a party that is hanging up waits to send a refusal, or to read one."""
 
 
 class Actor(Port):
@@ -45,12 +46,13 @@ class Actor(Port):
             raise UsageError("seeded randomness is for simulations, and is refused over TCP")
         self.links, self.host, self.sinks = links, host or Host(), list(sinks)
         self.closed = False
-        self._unsent: tuple[PeerFailure, Outgoing] | None = None
-        """The last frame that could not be sent, after the reason."""
+        self._send_failure: tuple[PeerFailure, Outgoing] | None = None
+        """The last failure to send, and the frame that was not sent."""
         self._forecast = Forecast()
         self._pools_are_quick = True
         self._meter = Meter(name, self.host)
-        self.party = Party(name, Tapped(entropy, self._meter, count()), self._meter, exposed=exposed)
+        entropy = ReportingEntropy(entropy, self._meter, streams=count())
+        self.party = Party(name, entropy, self._meter, exposed=exposed)
         self._meter.add(Started, "", 0.0, self._meter.origin, entropy.seeded)
 
     async def run(self, steps: Steps[T]) -> T:
@@ -64,17 +66,13 @@ class Actor(Port):
             return await drive(Machine(self.party, steps), self)
         except BaseException as error:
             try:
-                if (
-                    self._unsent
-                    and error is self._unsent[0]
-                    and (why := await self._parting_words(self._unsent[1]))
-                ):
-                    raise why from None
+                if refusal := await self._refusal_behind(error):
+                    raise refusal from None
             finally:
                 await self._hang_up(partial(refusal_for, error=error))
             raise
 
-    def given(self, name: str, value: Any) -> None:
+    def report_input(self, name: str, value: Any) -> None:
         """Report one of the party's own inputs, which a replay of its view will need."""
         self._meter.add(Given, "", self._meter.now(), name, value)
         self._report()
@@ -99,7 +97,7 @@ class Actor(Port):
         except Deadlock:
             raise
         except PeerFailure as failure:
-            self._unsent = self._blamed(failure, frame.peer), frame
+            self._send_failure = self._blamed(failure, frame.peer), frame
             raise
         self._record(Sent, frame.peer, frame.kind.__name__, frame.data, round_number)
 
@@ -124,7 +122,7 @@ class Actor(Port):
         self._report()
 
     async def _send(self, peer: str, frame: bytes) -> int:
-        """Return the frame's round, or 0 if the links do not number them."""
+        """Send a frame, and return its round, or 0 if the links do not number them."""
         await self._link(peer).send(frame)
         return 0
 
@@ -139,6 +137,7 @@ class Actor(Port):
             await link.close()
 
     def _blamed(self, failure: PeerFailure, peer: str) -> PeerFailure:
+        """Mark the failure as the peer's, and return it."""
         failure.peer = peer
         return failure
 
@@ -147,31 +146,40 @@ class Actor(Port):
             raise UsageError(f"the {self.party.name} has no link to {peer!r}")
         return self.links[peer]
 
-    async def _parting_words(self, unsent: Outgoing) -> PeerFailure | None:
-        """Return the refusal that a peer sent before it hung up, if it did."""
+    async def _refusal_behind(self, error: BaseException) -> PeerFailure | None:
+        """If the error is a failed send, return the refusal that the peer sent before it hung up, if any."""
+        if self._send_failure is None:
+            return None
+        failure, unsent = self._send_failure
+        if error is not failure:
+            return None
         try:
-            async with asyncio.timeout(PARTING_SECONDS):
-                parting, _ = await self._receive(unsent.peer, OVERHEAD)
+            async with asyncio.timeout(REFUSAL_SECONDS):
+                last_frame, _ = await self._receive(unsent.peer, OVERHEAD)
         except (DeadpanError, TimeoutError):
             return None
         try:
-            decode(parting, unsent.kind, unsent.peer)
+            decode(last_frame, unsent.kind, unsent.peer)
         except PeerFailure as refusal:
             refusal.peer = unsent.peer
             return refusal
         return None
 
     async def _hang_up(self, refusal_to: Callable[[str], Refusal | None]) -> None:
-        was_closed, self.closed = self.closed, True
+        was_open, self.closed = not self.closed, True
         try:
-            for peer in [] if was_closed else list(self.links):
-                if refusal := refusal_to(peer):
-                    frame = encode(refusal)
-                    with suppress(LinkError, TimeoutError):
-                        round_number = await asyncio.wait_for(self._send(peer, frame), PARTING_SECONDS)
-                        self._record(Sent, peer, Refusal.__name__, frame, round_number)
+            if was_open:
+                for peer in list(self.links):
+                    if refusal := refusal_to(peer):
+                        await self._send_refusal(peer, refusal)
         finally:
             await self._close_links()
+
+    async def _send_refusal(self, peer: str, refusal: Refusal) -> None:
+        frame = encode(refusal)
+        with suppress(LinkError, TimeoutError):
+            round_number = await asyncio.wait_for(self._send(peer, frame), REFUSAL_SECONDS)
+            self._record(Sent, peer, Refusal.__name__, frame, round_number)
 
     async def _compute(self, work: Callable[[], T], brief: bool, state: str) -> T:
         result = await self.host.compute(partial(self._meter.measure, work, state), brief=brief)
@@ -179,6 +187,7 @@ class Actor(Port):
         return result
 
     def _idle_work(self) -> Callable[[], Awaitable[None]] | None:
+        """Return a refill of one of the party's pools of randomness, or None if all are full."""
         if not (low := [pool for pool in self.party.pools if pool.shortfall]):
             return None
         pool = min(low, key=lambda pool: pool.refills)
@@ -188,7 +197,8 @@ class Actor(Port):
         self, event: type[Sent | Received], peer: str, kind: str, frame: bytes, round_number: int
     ) -> None:
         state = "/".join(self.party.path)
-        self._forecast.follow((state, event, kind, len(frame).bit_length()))
+        size_class = len(frame).bit_length()
+        self._forecast.follow((state, event, kind, size_class))
         self._meter.add(event, state, self._meter.now(), peer, kind, frame, round_number)
         self._report()
 
@@ -210,10 +220,10 @@ class MeshActor(Actor):
         self.party.peers = tuple(mesh.peers)
         # A wrong guess would hold up a real peer's heartbeats, but in one process costs only parallelism.
         self._forecast.trusts_loops = not mesh.exposed
-        self.given("peers", self.party.peers)
+        self.report_input("peers", self.party.peers)
 
     async def play(self, role: Role) -> Any:
-        """Return the role's result. Hanging up gives a peer who expects more an error, and not a wait."""
+        """Run the role and return its result. Then hang up, so that no peer waits for ever for more."""
         try:
             result = await self.run(role(self.party))
             self._succeeded = True

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from .. import text
-from .events import Event, MessageFilter, Sent, Transfer, Worked, subprotocol_of
+from .events import BaseEvent, Event, MessageFilter, Sent, Transfer, Worked, subprotocol_of
 
 FIGURES = ("seconds", "bytes_sent", "bytes_received", "flights_sent", "flights_received")
 MOST_COLUMNS, MOST_ROWS = 4, 12
@@ -35,7 +35,7 @@ class Cost:
 
 
 class Subtotal(NamedTuple):
-    """A subprotocol over all parties, with each message counted once."""
+    """What all parties spent in one subprotocol, with each message counted once."""
 
     subprotocol: str
     seconds: dict[str, float]
@@ -54,10 +54,14 @@ class Costs:
 
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self.rounds, self.links = 0, Counter()
-        self._latest_round: Counter[tuple[object, ...]] = Counter()
         self._rows: dict[tuple[str, str], Cost] = {}
-        self._directions: dict[tuple[str, int, str], type] = {}
-        self._wire, self._bytes, self._flights = MessageFilter(), Counter[str](), Counter[str]()
+        self._messages = MessageFilter()
+        self._bytes: Counter[str] = Counter()
+        self._flights: Counter[str] = Counter()
+        # The next three are kept by party and connection, and the last two also by peer.
+        self._round_received: Counter[tuple[str, int]] = Counter()
+        self._round_sent: Counter[tuple[str, int, str]] = Counter()
+        self._last_direction: dict[tuple[str, int, str], type[Transfer]] = {}
         for event in events:
             self(event)
 
@@ -68,13 +72,15 @@ class Costs:
             for operation, times in event.operations.items():
                 cost.operations[operation] += times
             return
-        carried = self._wire.carried(event)
-        if not isinstance(event, Transfer):
-            return
-        cost = self._row(event)
+        carried = self._messages.carried(event)
+        if isinstance(event, Transfer):
+            self._add_transfer(event, carried)
+
+    def _add_transfer(self, event: Transfer, carried: bool) -> None:
+        cost, size = self._row(event), event.size
         link = event.party, event.connection, event.peer
-        new_flights, size = 0 if self._directions.get(link) is type(event) else 1, event.size
-        self._directions[link] = type(event)
+        new_flights = 0 if self._last_direction.get(link) is type(event) else 1
+        self._last_direction[link] = type(event)
         self.rounds = max(self.rounds, event.round or self._presumed_round(event))
         if carried:
             self._bytes[cost.subprotocol] += size
@@ -100,18 +106,21 @@ class Costs:
             whole._flights[row.subprotocol] += row.flights_sent
         return whole
 
-    def _row(self, event: Event) -> Cost:
+    def _row(self, event: BaseEvent) -> Cost:
         key = event.party, subprotocol_of(event.state)
-        return self._rows.get(key) or self._rows.setdefault(key, Cost(*key))
+        if key not in self._rows:
+            self._rows[key] = Cost(*key)
+        return self._rows[key]
 
     def _presumed_round(self, event: Transfer) -> int:
-        """Where links do not number their frames, a message is taken to answer the last one to its sender."""
-        party, latest = (event.party, event.connection), self._latest_round
+        """Work out a round where links do not tell it, by taking each message for a reply to the last."""
+        party = event.party, event.connection
+        link = *party, event.peer
         if isinstance(event, Sent):
-            latest[party, event.peer] = latest[party] + 1
-            return latest[party] + 1
-        latest[party] = max(latest[party], latest[party, event.peer] + 1)
-        return latest[party]
+            self._round_sent[link] = self._round_received[party] + 1
+            return self._round_sent[link]
+        self._round_received[party] = max(self._round_received[party], self._round_sent[link] + 1)
+        return self._round_received[party]
 
     @property
     def rows(self) -> list[Cost]:
@@ -130,53 +139,48 @@ class Costs:
         return sorted({row.party for row in self.rows})
 
     def subtotals(self) -> list[Subtotal]:
-        """Return a line for each subprotocol, and then the total."""
-        parties, groups = self.parties, defaultdict(list)
+        """Return what all parties spent in each subprotocol, and then the total."""
+        parties = self.parties
+        groups = defaultdict(list)
         for row in self.rows:
             groups[row.subprotocol].append(row)
 
-        def line(name: str, rows: list[Cost], size: int, flights: int) -> Subtotal:
+        def add_up(name: str, rows: list[Cost], size: int, flights: int) -> Subtotal:
             seconds = dict.fromkeys(parties, 0.0)
             for row in rows:
                 seconds[row.party] += row.seconds
             return Subtotal(name, seconds, size, flights, _operations(rows))
 
-        lines = [line(name, rows, self._bytes[name], self._flights[name]) for name, rows in groups.items()]
-        return [*lines, line("total", self.rows, self._bytes.total(), self._flights.total())]
+        parts = [add_up(name, rows, self._bytes[name], self._flights[name]) for name, rows in groups.items()]
+        return [*parts, add_up("total", self.rows, self._bytes.total(), self._flights.total())]
 
     def table(self) -> str:
         """Return a table with each subprotocol's compute time, bytes and flights."""
-        lines = self.subtotals()
-        return text.table(
-            ["subprotocol", *(f"{name} ms" for name in time_columns(lines[-1].seconds)), "bytes", "flights"],
-            (
-                [
-                    name,
-                    *(f"{1000 * s:,.1f}" for s in time_columns(seconds).values()),
-                    f"{size:,}",
-                    f"{flights:,}",
-                ]
-                for name, seconds, size, flights, _ in lines
-            ),
-        )
+        subtotals = self.subtotals()
+        time_titles = [f"{name} ms" for name in time_columns(subtotals[-1].seconds)]
+        rows = []
+        for subtotal in subtotals:
+            times = [f"{1000 * seconds:,.1f}" for seconds in time_columns(subtotal.seconds).values()]
+            rows.append([subtotal.subprotocol, *times, f"{subtotal.size:,}", f"{subtotal.flights:,}"])
+        return text.table(["subprotocol", *time_titles, "bytes", "flights"], rows)
 
     def parties_table(self) -> str:
         """Return a table with the traffic and compute time of each party, or of the busiest."""
-        totals = [self.total(party) for party in self.parties]
-        rows = [
-            ([t.party], [t.bytes_sent + t.bytes_received, t.bytes_sent, t.bytes_received, 1000 * t.seconds])
-            for t in totals
-        ]
+        rows = []
+        for total in map(self.total, self.parties):
+            sent, received = total.bytes_sent, total.bytes_received
+            rows.append(_TableRow([total.party], [sent + received, sent, received, 1000 * total.seconds]))
         return text.table(["party", "bytes", "sent", "received", "ms"], _busiest(rows, "parties"))
 
     def links_table(self) -> str:
         """Return a table with the bytes on each link, or on the busiest."""
-        rows = [(list(ends), [float(size)]) for ends, size in self.links.items()]
+        rows = [_TableRow(list(ends), [size]) for ends, size in self.links.items()]
         return text.table(["from", "to", "bytes"], _busiest(rows, "links"), names=2)
 
     def operations_table(self) -> str:
         """Return a table of the operations counted: by party or, if the parties are many, by all together."""
-        counts, many = Counter[tuple[str, str, str]](), len(self.parties) > MOST_COLUMNS
+        counts = Counter[tuple[str, str, str]]()
+        many = len(self.parties) > MOST_COLUMNS
         for row in self.rows:
             for operation, count in sorted(row.operations.items()):
                 counts[row.subprotocol, "all" if many else row.party, operation] += count
@@ -189,11 +193,12 @@ class Costs:
 
     def csv(self) -> str:
         """Return a line for each row, with a column for each operation."""
-        columns, operations = ["party", "subprotocol", *FIGURES], sorted(self.total().operations)
-        lines = [[*columns, *operations]] + [
-            [*(getattr(row, name) for name in columns), *(row.operations[name] for name in operations)]
-            for row in self.rows
-        ]
+        columns = ["party", "subprotocol", *FIGURES]
+        operations = sorted(self.total().operations)
+        lines: list[list[object]] = [[*columns, *operations]]
+        for row in self.rows:
+            counts = [row.operations[name] for name in operations]
+            lines.append([*(getattr(row, name) for name in columns), *counts])
         return csv_text(lines)
 
 
@@ -211,15 +216,20 @@ def csv_text(lines: Iterable[Iterable[object]]) -> str:
     return file.getvalue()
 
 
-def _busiest(rows: list[tuple[list[str], list[float]]], noun: str) -> list[list[str]]:
-    """Format rows of names and figures, the greatest first. Past `MOST_ROWS`, one row has the rest's mean."""
-    rows = sorted(rows, key=lambda row: -row[1][0])
+class _TableRow(NamedTuple):
+    names: list[str]
+    figures: list[float]
+
+
+def _busiest(rows: list[_TableRow], noun: str) -> list[list[str]]:
+    """Format the rows, by their first figure from the greatest. Past `MOST_ROWS`, one has the rest's mean."""
+    rows = sorted(rows, key=lambda row: row.figures[0], reverse=True)
     if len(rows) > MOST_ROWS:
-        rest = rows[MOST_ROWS - 1 :]
-        names = [f"mean of {len(rest):,} other {noun}", *[""] * (len(rows[0][0]) - 1)]
-        means = [fmean(column) for column in zip(*(figures for _, figures in rest), strict=True)]
-        rows[MOST_ROWS - 1 :] = [(names, means)]
-    return [[*names, *(f"{figure:,.0f}" for figure in figures)] for names, figures in rows]
+        shown, rest = rows[: MOST_ROWS - 1], rows[MAX_ROWS - 1 :]
+        blanks = [""] * (len(rest[0].names) - 1)
+        means = [fmean(column) for column in zip(*(row.figures for row in rest), strict=True)]
+        rows = [*shown, _TableRow([f"mean of {len(rest):,} other {noun}", *blanks], means)]
+    return [[*row.names, *(f"{figure:,.0f}" for figure in row.figures)] for row in rows]
 
 
 def _operations(rows: list[Cost]) -> Counter[str]:
@@ -231,7 +241,7 @@ def _operations(rows: list[Cost]) -> Counter[str]:
 
 
 def _cell(value: object) -> object:
-    """A spreadsheet would run a name that starts like a formula."""
+    """Escape a name that starts like a formula, which a spreadsheet would run."""
     if not isinstance(value, str):
         return value
     if value.lstrip().startswith(("=", "+", "-", "@")):

@@ -18,7 +18,7 @@ from ..transport.link import HEADER
 
 class _Origin(Struct, frozen=True, kw_only=True):
     connection: int = 0
-    """Tells a party's connections apart: a server has many at once, and a client may dial again."""
+    """A number that tells a party's connections apart. A server has many, and a client may dial again."""
 
 
 class BaseEvent(_Origin, frozen=True):
@@ -105,7 +105,7 @@ class Customised(BaseEvent, frozen=True, tag="customised"):
 
 
 class Failed(BaseEvent, frozen=True, tag="failed"):
-    """Secret: a send or a receive failed, and the error of class `kind` was raised in the role."""
+    """A send or a receive failed, and an error of class `kind` was raised in the role. This is secret."""
 
     peer: str | None
     kind: str
@@ -113,21 +113,24 @@ class Failed(BaseEvent, frozen=True, tag="failed"):
 
 
 class Opened(BaseEvent, frozen=True, tag="opened"):
-    """Secret: something that the party decrypted or opened."""
+    """The party decrypted or opened these values. This is secret."""
 
     name: str
     values: Any
 
 
 class Given(BaseEvent, frozen=True, tag="given"):
-    """Secret: one of the party's own inputs, which a replay needs."""
+    """The party was given one of its own inputs, which a replay needs. This is secret."""
 
     name: str
     value: Any
 
 
 class Drew(BaseEvent, frozen=True, tag="drew"):
-    """Secret: randomness. Stream 0 is the party's own source, and each `split` makes the next."""
+    """The party drew random bytes. This is secret.
+
+    Stream 0 is the party's own source, and each `split` makes the next.
+    """
 
     stream: int
     data: bytes
@@ -135,7 +138,7 @@ class Drew(BaseEvent, frozen=True, tag="drew"):
 
 Event = Started | Sent | Received | Worked | Customised | Failed | Opened | Given | Drew
 Sink = Callable[[Event], None]
-"""Called on the event loop, in the order in which one party's events happened."""
+"""A function that is given each event, on the event loop, in the order in which one party's happened."""
 
 
 class MessageFilter:
@@ -154,12 +157,13 @@ class Digest:
     """A sink that hashes the traffic. It ignores times, and how the two directions of a link interleave."""
 
     def __init__(self, events: Iterable[Event] = ()) -> None:
-        self._wire, self._links = MessageFilter(), defaultdict(hashlib.sha256)
+        self._messages = MessageFilter()
+        self._links = defaultdict(hashlib.sha256)
         for event in events:
             self(event)
 
     def __call__(self, event: Event) -> None:
-        if self._wire.carried(event) and isinstance(event, Transfer):
+        if self._messages.carried(event) and isinstance(event, Transfer):
             link = self._links[event.sender, event.receiver]
             link.update(len(event.frame).to_bytes(HEADER))
             link.update(event.frame)

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Hashable
 
 BRIEF_SECONDS = 0.015
-MOST_TURNS = 1 << 12
+MAX_TURNS = 1 << 12
 """Later turns of one loop share an entry, so that memory stays flat however long a role runs."""
 
 
 class Forecast:
-    """A step is known by the message that it follows. It is brief if it was brief in the run before.
+    """Predicts that a step is brief if it was brief in the run before.
 
-    That holds from one query to the next because sizes and work depend on no secret.
+    A step is known by the message that it follows, and by its turn: how often that message has come in this
+    run. The prediction holds from one query to the next because sizes and work depend on no secret.
     """
 
     trusts_loops = False
@@ -29,12 +30,12 @@ class Forecast:
     def follow(self, message: Hashable) -> None:
         """Note the message that the next step follows."""
         self._after = message
-        self._turns[message] = min(MOST_TURNS, self._turns[message] + 1)
+        self._turns[message] = min(MAX_TURNS, self._turns[message] + 1)
 
     def is_brief(self) -> bool:
         """Say whether the next step will be brief."""
         turn = self._turns[self._after]
-        if turn == MOST_TURNS and not self.trusts_loops:
+        if turn == MAX_TURNS and not self.trusts_loops:
             return False
         known = self._was_brief.get((self._after, turn))
         if known is None and self.trusts_loops and turn > 1:

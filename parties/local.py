@@ -56,7 +56,8 @@ class _LocalClient(Client):
         self._server = Server(model, suites=[suite])
         suite.check(self._server.plan.spec)
         self._network, self._sinks = network or MemoryNetwork(), sinks
-        self._server_entropy, self._server_host = entropy_for("server", seed), self._network.host("server")
+        self._server_entropy = entropy_for("server", seed)
+        self._server_host = self._network.host("server")
         self._tasks: list[asyncio.Task[None]] = []
         self._process: ServerProcess | None = None
         super().__init__(
@@ -70,9 +71,10 @@ class _LocalClient(Client):
         )
         # Paillier's arithmetic holds the interpreter's lock, so a second process doubles its speed. The
         # other suites, and toy keys, would be done before one had started.
-        slow = suite.uses_paillier and self.key_bits >= SAFE_KEY_BITS and SUITES.get(suite.name) is suite
-        watched = network is not None or seed is not None or bool(sinks)
-        self._wants_process = slow and not watched and cores.threads() > 1
+        is_slow = suite.uses_paillier and self.key_bits >= SAFE_KEY_BITS
+        is_built_in = SUITES.get(suite.name) is suite
+        is_observed = network is not None or seed is not None or bool(sinks)
+        self._wants_process = is_slow and is_built_in and not is_observed and cores.threads() > 1
 
     async def close(self) -> None:
         try:

@@ -11,15 +11,22 @@ from .events import Customised, Drew, Event, Opened, Worked
 
 T = TypeVar("T")
 
+MIN_UNNAMED_SECONDS = 0.01
+"""A shorter moment between two named phases is not worth an event of its own."""
+
 
 class Meter(Observer):
-    """It hears on the party's worker thread, and keeps `events` for the event loop to hand on."""
+    """An observer that is called on the party's worker thread, and keeps `events` for the event loop."""
 
     def __init__(self, party: str, host: Host) -> None:
         self.events: list[Event] = []
-        self._party, self._host, self.origin = party, host, host.now()
+        self.origin = host.now()
+        self.latest = 0.0
+        """The seconds that the last measured work took."""
+        self._party, self._host = party, host
         self._connection = secrets.randbits(63)
-        self._state, self._since, self.latest = "", 0.0, 0.0
+        self._state = ""
+        self._since = 0.0
         self._operations: dict[str, int] = {}
         self._customised = False
 
@@ -32,7 +39,7 @@ class Meter(Observer):
         self.events.append(event(self._party, state, time, *fields, connection=self._connection))
 
     def measure(self, work: Callable[[], T], state: str) -> T:
-        """Run the work, report its time under each phase from `state` on, and keep the total in `latest`."""
+        """Run the work, which begins in the phase `state`, and report the time that it spends in each."""
         self._state = state
         self._since = start = self.now()
         result = work()
@@ -42,8 +49,7 @@ class Meter(Observer):
 
     def entered(self, state: str) -> None:
         now = self.now()
-        # The moment between two named phases is not worth a row of its own.
-        if self._state or self._operations or now - self._since > 1e-2:
+        if self._state or self._operations or now - self._since > MIN_UNNAMED_SECONDS:
             self.add(Worked, self._state, self._since, now - self._since, self._operations)
             self._since, self._operations = now, {}
         self._state = state
@@ -64,8 +70,8 @@ class Meter(Observer):
         self.add(Drew, self._state, self.now(), stream, data)
 
 
-class Tapped(Entropy):
-    """Reports every draw, so that a recorded view can be replayed."""
+class ReportingEntropy(Entropy):
+    """A source of randomness that reports every draw, so that a recorded view can be replayed."""
 
     def __init__(self, source: Entropy, meter: Meter, streams: Iterator[int]) -> None:
         self._source, self._meter, self._streams = source, meter, streams
@@ -77,4 +83,4 @@ class Tapped(Entropy):
         return data
 
     def split(self) -> Entropy:
-        return Tapped(self._source.split(), self._meter, self._streams)
+        return ReportingEntropy(self._source.split(), self._meter, self._streams)

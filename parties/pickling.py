@@ -30,28 +30,31 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(obj, ModuleType) and type(obj) is not ModuleType:
             return import_module, (obj.__name__,)
         reduced = super().reducer_override(obj)
-        if reduced is not NotImplemented and isinstance(obj, type) and (home := _home_of_native(obj)):
-            return resolve_name, (f"{home}:{obj.__name__}",)
-        if reduced is NotImplemented or not (isinstance(obj, type) and issubclass(obj, msgspec.Struct)):
+        # Only a class that cloudpickle would send by value needs more help.
+        if reduced is NotImplemented or not isinstance(obj, type):
+            return reduced
+        if module := _module_of_compiled(obj):
+            return resolve_name, (f"{module}:{obj.__name__}",)
+        if not issubclass(obj, msgspec.Struct):
             return reduced
         # cloudpickle fills in a class after making it, which is too late for a struct's fields.
         fields = [(f.name, f.type, f.default, f.default_factory) for f in msgspec.structs.fields(obj)]
         methods = {name: m for name, m in vars(obj).items() if isinstance(m, FunctionType | property)}
-        return _struct, (obj.__name__, fields, obj.__bases__, methods)
+        return _rebuild_struct, (obj.__name__, fields, obj.__bases__, methods)
 
 
-def _home_of_native(kind: type) -> str | None:
+def _module_of_compiled(kind: type) -> str | None:
     """Name a module that exports a compiled class, for one whose own `__module__` cannot be imported."""
     if not any(isinstance(member, MethodDescriptorType) for member in vars(kind).values()):
         return None
     package = kind.__module__.partition(".")[0]
-    modules = {name: module for name, module in list(sys.modules.items()) if name.startswith(package)}
-    return next(
-        (name for name, module in modules.items() if getattr(module, kind.__name__, None) is kind), None
-    )
+    for name, module in list(sys.modules.items()):
+        if name.startswith(package) and getattr(module, kind.__name__, None) is kind:
+            return name
+    return None
 
 
-def _struct(name: str, fields: list[Any], bases: tuple[type, ...], methods: dict[str, Any]) -> type:
+def _rebuild_struct(name: str, fields: list[Any], bases: tuple[type, ...], methods: dict[str, Any]) -> type:
     field: Any = msgspec.field
     declared = [(key, kind, field(default=value, default_factory=make)) for key, kind, value, make in fields]
     return msgspec.defstruct(name, declared, bases=bases, namespace=methods)

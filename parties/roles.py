@@ -32,7 +32,8 @@ def client_role(
     """
     suites = [suite, *alternatives]
     classification = yield from conversation.connect(party, suites, key_bits, keys, asking=asking)
-    checked, answers = map(classification.spec.code.checked, vectors), []
+    checked = map(classification.spec.code.checked, vectors)
+    answers = []
     for count in chain(counts, repeat(1)):
         if not (batch := list(islice(checked, count))):
             break

@@ -20,7 +20,7 @@ DEFAULT_SUITES = ("ot",)
 
 
 class Gate:
-    """Decides when one connection may go on. This one lets everything through."""
+    """A gate decides when one connection may go on. This base class lets everything through."""
 
     def greeted(self, suite: Suite, hello: conversation.Hello) -> int:
         """Return how many inputs one query may carry, or raise `PeerError` to refuse the client."""
@@ -36,7 +36,7 @@ class Gate:
 
 
 class Server:
-    """Answers queries about one model, over any link.
+    """A server answers queries about one model, over any link.
 
     It offers only `ot` unless `suites` names others, under which a client that cheats can copy the model.
     """
@@ -62,7 +62,7 @@ class Server:
         gate = gate or Gate()
         try:
             actor = Actor("server", {"client": link}, entropy=entropy, host=host, sinks=sinks)
-            actor.given("plan", self._plan_record)
+            actor.report_input("plan", self._plan_record)
             classification = await actor.run(
                 conversation.admit(actor.party, self.suites, self.plan.spec, self.card, review=gate.greeted)
             )

@@ -8,6 +8,8 @@ import signal
 import socket
 from contextlib import suppress
 
+from loky.backend.process import LokyProcess
+
 from ..cores import ONE_BLAS_THREAD
 from ..errors import DeadpanError
 from ..transport.link import Link
@@ -18,11 +20,12 @@ MAX_SERVER_BYTES = (1 << 32) - 1
 
 
 class ServerProcess:
-    """loky starts it, which passes sockets on every system and does not run the user's script again."""
+    """A process that runs one server for one client.
+
+    loky starts it, because loky passes sockets on every system and does not run the user's script again.
+    """
 
     def __init__(self, server: Server) -> None:
-        from loky.backend.process import LokyProcess
-
         self._server = server
         self._socket, far = socket.socketpair()
         with far:
@@ -46,7 +49,7 @@ class ServerProcess:
 
 
 async def _private_link(end: socket.socket) -> TcpLink:
-    """Nobody else can reach a socket pair, and its far end closes if that process dies."""
+    # It needs no TLS and no timeout: nobody else can reach a socket pair, and it closes if the peer dies.
     link = await TcpLink.over(end, math.inf, math.inf)
     link.exposed = False
     return link

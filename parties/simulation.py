@@ -19,13 +19,13 @@ from .events import Sink
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """What a run of some roles gave."""
+    """The results and the costs of one run of some roles."""
 
     results: dict[str, Any]
     """What each party's role returned, by name."""
     costs: Costs
     seconds: float
-    """From start to end, on the virtual clock if the network is simulated."""
+    """The time from start to end, on the virtual clock if the network is simulated."""
 
 
 def entropy_for(name: str, seed: int | None) -> Entropy:
@@ -55,8 +55,10 @@ async def simulate(
     The error that set off a failure is raised, unless `return_errors` makes each party's its result.
     """
     check_roles(roles)
-    costs, meshes = Costs(), MeshGroup(roles, network or MemoryNetwork()).meshes.values()
-    sinks, start = [costs, *sinks], max(mesh.host.now() for mesh in meshes)
+    meshes = MeshGroup(roles, network or MemoryNetwork()).meshes.values()
+    costs = Costs()
+    sinks = [costs, *sinks]
+    start = max(mesh.host.now() for mesh in meshes)
     for mesh in meshes:
         mesh.host.reach(start)
     actors = [MeshActor(mesh, entropy=entropy_for(mesh.name, seed), sinks=sinks) for mesh in meshes]
@@ -69,6 +71,8 @@ async def simulate(
 
 def raise_first_cause(outcomes: Iterable[object], *, return_errors: bool) -> None:
     """Raise the error that set off any others among the outcomes. `return_errors` spares deadpan's own."""
-    spared = DeadpanError if return_errors else ()
-    if failures := [o for o in outcomes if isinstance(o, BaseException) and not isinstance(o, spared)]:
+    failures = [outcome for outcome in outcomes if isinstance(outcome, BaseException)]
+    if return_errors:
+        failures = [failure for failure in failures if not isinstance(failure, DeadpanError)]
+    if failures:
         raise first_cause(failures)

@@ -24,14 +24,17 @@ CLOSED = "a client works only inside its `with` block"
 
 
 class BlockingClient:
-    """What `with deadpan.connect(...)` and `with deadpan.local(...)` give. Threads may share one.
+    """A client whose methods need no `await`, as `with deadpan.connect(...)` and `local(...)` give it.
 
-    It runs a `Client` on an event loop in a thread of its own, so it also works inside a running loop.
+    Threads may share one. It runs a `Client` on an event loop in a thread of its own, so it also works
+    inside a running loop.
     """
 
     def __init__(self, client: Any) -> None:
-        self._client, self._process = client, os.getpid()
-        self._closing, self._lock = False, threading.Lock()
+        self._client = client
+        self._pid = os.getpid()
+        self._closing = False
+        self._lock = threading.Lock()
         started = Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]]()
 
         async def run() -> None:
@@ -109,7 +112,7 @@ class BlockingClient:
 
     def close(self) -> None:
         """Hang up, and stop the thread. Calls that other threads still wait for fail."""
-        if self._process != os.getpid():
+        if self._pid != os.getpid():
             return
         with self._lock:
             if not self._closing:
@@ -118,10 +121,12 @@ class BlockingClient:
         self._thread.join()
 
     def _call(self, begin: Callable[[], Awaitable[T]]) -> T:
+        """Await `begin()` on the client's loop, and block this thread until that is done."""
+
         async def run() -> T:
             return await begin()
 
-        if self._process != os.getpid():
+        if self._pid != os.getpid():
             raise UsageError("a client cannot be used after a fork; connect again in the child")
         with self._lock:
             if self._closing:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,12 +22,13 @@ from ...transport.link import Link
 from ...transport.tcp import Unreachable
 from ..actor import Actor
 from ..events import Event, Received, Sink
-from .result import Account, Result
+from .result import CostTally, Result
 
 T = TypeVar("T")
 Dial = Callable[[], Awaitable[Link]]
 
-LONGEST_PAUSE = 8
+MAX_RETRY_PAUSE = 8
+NOT_OPEN = "a client works only inside its `with` or `async with` block"
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,12 @@ class Offer:
     card: Card | None
     most_at_once: int
 
+    def required_card(self) -> Card:
+        """Return the card, or raise `UsageError` if the server has none."""
+        if self.card is None:
+            raise UsageError("the server has a bare plan, which takes only integer vectors; use `ask`")
+        return self.card
+
     def encodes_like(self, other: "Offer") -> bool:
         """Say whether a vector that was encoded for one of the two models means the same to the other."""
         if self.card is None or other.card is None:
@@ -46,10 +53,18 @@ class Offer:
         return self.card is other.card or self.card.inputs == other.card.inputs
 
 
-class Connection:
-    """Runs one query at a time. A query that fails or is cancelled closes the link, and the next dials.
+class _Dialled(NamedTuple):
+    """The state that lasts as long as one link does."""
 
-    After a link's failure it tries up to `retries` more times, each on a new link with new randomness.
+    actor: Actor
+    classification: Classification
+
+
+class Connection:
+    """A connection runs one query at a time, and precomputes between two of them.
+
+    A query that fails or is cancelled closes the link, and the next one dials again. After a link's failure
+    it tries up to `retries` more times, each on a new link with new randomness.
     """
 
     offer: Offer
@@ -67,12 +82,21 @@ class Connection:
     ) -> None:
         self._dial, self._suites, self._key_bits, self._keys = dial, suites, key_bits, keys
         self._entropy, self._host, self._retries = entropy, host, retries
-        self._account = Account()
-        self._sinks = [self._account, self._notice_reply, *sinks]
-        self._current: tuple[Actor, Classification] | None = None
-        self._reached = self._awaiting_reply = self._closed = False
-        self._turn, self._wanted = asyncio.Lock(), asyncio.Event()
-        self._idling: asyncio.Task[None] | None = None
+        self.closed = False
+        self._tally = CostTally()
+        self._sinks = [self._tally, self._notice_reply, *sinks]
+        self._current: _Dialled | None = None
+        self._server_was_reached = False
+        self._awaiting_reply = False
+        """Whether a query has been sent, and nothing has come since."""
+        self._turn = asyncio.Lock()
+        self._precomputing: asyncio.Task[None] | None = None
+        self._stop_signal = asyncio.Event()
+
+    def check_open(self) -> None:
+        """Raise `UsageError` if the client has been closed."""
+        if self.closed:
+            raise UsageError(NOT_OPEN)
 
     async def open(self) -> None:
         """Connect, unless the link is up."""
@@ -104,29 +128,30 @@ class Connection:
             # query may have crossed that on the way. It is no fault, so it does not count as a try.
             return await self._ask(encoded_for, vectors)
 
+        self.check_open()
         answers = await self._in_turn(attempt)
-        return self._account.settle(answers, self.offer.card) if answers else []
+        return self._tally.share_out(answers, self.offer.card) if answers else []
 
     async def close(self) -> None:
         """Hang up for good."""
-        self._closed = True
+        self.closed = True
         try:
-            await self._stop_idling()
+            await self._stop_precomputing()
         finally:
             if self._current:
-                await self._current[0].close()
+                await self._current.actor.close()
 
     async def _ask(self, encoded_for: Offer, vectors: Sequence[np.ndarray]) -> list[Answer]:
-        promised = not self._is_up()
+        is_new_link = not self._is_up()
         actor, classification = await self._connect(asking=True)
         if not (batch := self._first_batch(encoded_for, vectors)):
-            if promised:
+            if is_new_link:
                 # The server would keep this model for the query that it expects, through any later change.
                 await actor.close()
             return []
         for vector in batch:
-            actor.given("input", vector)
-        self._account.begin_query()
+            actor.report_input("input", vector)
+        self._tally.begin_query()
         self._awaiting_reply = True
         return await self._timed(actor.run(conversation.ask_many(classification, batch)))
 
@@ -141,10 +166,11 @@ class Connection:
         return []
 
     async def _in_turn(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Run the attempt, with retries, once no other query and no precomputation is under way."""
         async with self._turn:
-            await self._stop_idling()
+            await self._stop_precomputing()
             result = await self._retrying(attempt)
-            self._start_idling()
+            self._start_precomputing()
             return result
 
     async def _retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
@@ -154,11 +180,12 @@ class Connection:
                 return await attempt()
             except LinkError as error:
                 # A server that was there may be restarting. One that never was is a wrong address, or down.
-                never_there = isinstance(error, Unreachable) and not self._reached
-                if failures == self._retries or never_there or self._closed:
-                    self._reached = False
+                never_there = isinstance(error, Unreachable) and not self._server_was_reached
+                if failures == self._retries or never_there or self.closed:
+                    self._server_was_reached = False
                     raise
-                await self._timed(asyncio.sleep(min(2**failures // 2, LONGEST_PAUSE)))
+                pause = 0 if failures == 0 else min(2 ** (failures - 1), MAX_RETRY_PAUSE)
+                await self._timed(asyncio.sleep(pause))
                 failures += 1
 
     async def _timed(self, work: Awaitable[T]) -> T:
@@ -166,33 +193,34 @@ class Connection:
         try:
             return await work
         finally:
-            self._account.seconds += self._host.now() - start
+            self._tally.seconds += self._host.now() - start
 
     def _is_up(self) -> bool:
         if self._current is None:
             return False
-        actor = self._current[0]
+        actor = self._current.actor
         return not (actor.closed or actor.links["server"].ended)
 
-    async def _connect(self, *, asking: bool) -> tuple[Actor, Classification]:
+    async def _connect(self, *, asking: bool) -> _Dialled:
+        """Dial and set up, unless the link is up. `asking` tells the server that a query will follow."""
         if self._current and self._is_up():
             return self._current
         if self._current:
-            await self._current[0].close()
-        if self._closed:
+            await self._current.actor.close()
+        if self.closed:
             raise LinkError("the client was closed")
         link = await self._timed(self._dial())
-        self._reached = True
+        self._server_was_reached = True
         try:
             self._current = await self._timed(self._set_up(link, asking))
-            if self._closed:
+            if self.closed:
                 raise LinkError("the client was closed")
         except BaseException:
             await link.close()
             raise
         return self._current
 
-    async def _set_up(self, link: Link, asking: bool) -> tuple[Actor, Classification]:
+    async def _set_up(self, link: Link, asking: bool) -> _Dialled:
         card, most_at_once = None, 1
 
         def review(suite: Suite, welcome: conversation.Welcome) -> None:
@@ -203,7 +231,7 @@ class Connection:
 
         actor = Actor("client", {"server": link}, entropy=self._entropy, host=self._host, sinks=self._sinks)
         if self._keys:
-            actor.given("keys", self._keys.to_record())
+            actor.report_input("keys", self._keys.to_record())
         classification = await actor.run(
             conversation.connect(
                 actor.party, self._suites, self._key_bits, self._keys, asking=asking, review=review
@@ -211,23 +239,23 @@ class Connection:
         )
         most_at_once = min(most_at_once, classification.most_at_once)
         self.offer = Offer(classification.suite, classification.spec, card, most_at_once)
-        return actor, classification
+        return _Dialled(actor, classification)
 
     def _notice_reply(self, event: Event) -> None:
         if isinstance(event, Received):
             self._awaiting_reply = False
 
-    def _start_idling(self) -> None:
-        if self._current and not self._closed:
-            self._wanted.clear()
-            self._idling = asyncio.create_task(self._current[0].idle_until(self._wanted))
+    def _start_precomputing(self) -> None:
+        if self._current and not self.closed:
+            self._stop_signal.clear()
+            self._precomputing = asyncio.create_task(self._current.actor.idle_until(self._stop_signal))
 
-    async def _stop_idling(self) -> None:
+    async def _stop_precomputing(self) -> None:
         """Wait for the precomputation in hand, which must never run beside a query."""
-        if self._idling:
-            self._wanted.set()
-            await asyncio.shield(self._idling)
-            self._idling = None
+        if self._precomputing:
+            self._stop_signal.set()
+            await asyncio.shield(self._precomputing)
+            self._precomputing = None
 
 
 def _card_of(welcome: conversation.Welcome) -> Card | None:

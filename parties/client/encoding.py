@@ -16,9 +16,9 @@ from ...recognition.card import Card
 from ...recognition.data.queries import Query
 
 Reader = Callable[[Card, Any], Iterable[Query]]
-"""Gives the inputs that one source holds: one for a picture, and many for a video or a table."""
+"""A function that gives the inputs in one source: one for a picture, and many for a video or a table."""
 
-MOST_FAILURES = 1024
+MAX_FAILURES = 1024
 """A batch ends after this many failed inputs, so that they are reported even if no good one follows."""
 
 
@@ -41,20 +41,22 @@ class Encoder:
     def __init__(self, sources: Iterable[Any], read: Reader) -> None:
         self._sources, self._read = enumerate(sources), read
         self._unanswered: deque[tuple[int, Any]] = deque()
+        """The position and the source of each that has been read, from the one being answered on."""
         self._answered_of_first = 0
-        self._orders = SimpleQueue[tuple[Iterator[Batch], Future[Batch | None]] | None]()
+        """How many inputs of the first of those sources have been answered."""
+        self._requests = SimpleQueue[tuple[Iterator[Batch], Future[Batch | None]] | None]()
         # A source may block for ever, and at exit the interpreter would wait for an executor's thread.
         threading.Thread(target=self._work, name="deadpan-encode", daemon=True).start()
 
     def start(self, card: Card, size: int) -> None:
         """Begin to encode for this card, from the first unanswered input on."""
         self._current = self._batches(card, size, list(self._unanswered), self._answered_of_first)
-        self._order_next()
+        self._request_next()
 
     async def next_batch(self) -> Batch | None:
         """Return the next batch, or None at the end, and begin on the one after it."""
-        if (batch := await asyncio.wrap_future(self._coming)) is not None:
-            self._order_next()
+        if (batch := await asyncio.wrap_future(self._next)) is not None:
+            self._request_next()
         return batch
 
     def mark_answered(self, item: Input) -> None:
@@ -66,18 +68,18 @@ class Encoder:
 
     async def pause(self) -> None:
         """Wait for the batch in hand, and drop it. Its sources are read again after the next `start`."""
-        await asyncio.wrap_future(self._coming)
+        await asyncio.wrap_future(self._next)
 
     def close(self) -> None:
         """Let the thread end."""
-        self._orders.put(None)
+        self._requests.put(None)
 
-    def _order_next(self) -> None:
-        self._coming = Future[Batch | None]()
-        self._orders.put((self._current, self._coming))
+    def _request_next(self) -> None:
+        self._next = Future[Batch | None]()
+        self._requests.put((self._current, self._next))
 
     def _work(self) -> None:
-        for batches, future in iter(self._orders.get, None):
+        for batches, future in iter(self._requests.get, None):
             if future.set_running_or_notify_cancel():
                 try:
                     with cores.one_blas_thread:
@@ -86,14 +88,15 @@ class Encoder:
                     future.set_exception(error)
 
     def _batches(self, card: Card, size: int, again: list[tuple[int, Any]], skip: int) -> Iterator[Batch]:
-        """Yield runs of inputs with `size` vectors each, from the sources in `again` and then the new ones.
+        """Yield batches of inputs with `size` vectors each, from the sources in `again` and then new ones.
 
-        Failed inputs take no place in a run, so the size of a query does not tell the server of them.
+        Failed inputs take no place in a batch, so the size of a query does not tell the server of them.
         With a size of 1 nothing waits for a later source, as a live camera needs.
         """
         sources = chain(again, self._new_sources())
 
         def begin(source: tuple[int, Any]) -> Iterator[Input]:
+            # Only the first input is encoded ahead, because a video or a table may have very many.
             inputs = self._inputs(card, *source)
             return chain(list(islice(inputs, 1)), inputs)
 
@@ -103,7 +106,9 @@ class Encoder:
             batch.append(item)
             if item.error:
                 failures += 1
-            if len(batch) - failures == size or failures in (len(batch), MOST_FAILURES):
+            vectors = len(batch) - failures
+            # A failure with no vector before it need not wait for a query.
+            if vectors in (0, size) or failures == MAX_FAILURES:
                 yield batch
                 batch, failures = [], 0
         if batch:

@@ -10,6 +10,7 @@ from ...protocol.plan.spec import Answer
 from ...recognition.card import Card
 from ...recognition.data.queries import Box
 from ..costs import Cost, Costs
+from ..events import Event
 
 
 @dataclass
@@ -71,36 +72,38 @@ def failure(error: DeadpanError) -> Result:
     return Result(error=str(error), cause=error)
 
 
-class Account:
+class CostTally:
     """A sink that gathers a client's costs from one query's answers to the next's, and shares them out."""
 
     def __init__(self) -> None:
         self.seconds = 0.0
         self._costs = Costs()
-        self._before: tuple[Cost, float] = self._costs.total(), 0.0
+        self._overhead = self._costs.total()
+        self._overhead_seconds = 0.0
 
-    def __call__(self, event: Any) -> None:
+    def __call__(self, event: Event) -> None:
         self._costs(event)
 
     def begin_query(self) -> None:
         """Set aside what was spent so far, on set-up and failed tries, for the first input to bear."""
-        self._before = self._costs.total(), self.seconds
+        self._overhead, self._overhead_seconds = self._costs.total(), self.seconds
 
-    def settle(self, answers: Sequence[Answer], card: Card | None) -> list[Result]:
+    def share_out(self, answers: Sequence[Answer], card: Card | None) -> list[Result]:
         """Return a result for each answer of the query that has just ended, and start afresh."""
-        (before, seconds_before), total, count = self._before, self._costs.total(), len(answers)
-        seconds = (self.seconds - seconds_before) / count
-        rounds = _flights(total) - _flights(before)
-        sent = (total.bytes_sent - before.bytes_sent) // count
-        received = (total.bytes_received - before.bytes_received) // count
+        overhead, total, count = self._overhead, self._costs.total(), len(answers)
+        seconds = (self.seconds - self._overhead_seconds) / count
+        rounds = _flights(total) - _flights(overhead)
+        sent = (total.bytes_sent - overhead.bytes_sent) // count
+        received = (total.bytes_received - overhead.bytes_received) // count
         results = []
         for answer in answers:
             result = Result(None, answer, seconds, rounds, sent, received, query_costs=self._costs)
             if card:
                 result.label, result.top = card.decode(answer), card.ranking(answer)
             results.append(result)
+        # The first result also takes the overhead, and the bytes that the division left over.
         first = results[0]
-        first.seconds += seconds_before
+        first.seconds += self._overhead_seconds
         first.rounds = _flights(total)
         first.bytes_sent = total.bytes_sent - sent * (count - 1)
         first.bytes_received = total.bytes_received - received * (count - 1)

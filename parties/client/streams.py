@@ -1,0 +1,39 @@
+"""Videos that are classified while they arrive, a frame at a time."""
+
+from typing import Any
+
+from ...recognition.card import Card
+from ...recognition.data.frames import has_frames
+from ...recognition.data.queries import Query
+from ...recognition.data.sources import is_pipe
+from ...recognition.faces.windows import NumberedFrame, Windows
+
+HEAD_BYTES = 512
+STREAM_SIGNATURES = (b"\x1a\x45\xdf\xa3", b"G", b"FLV")
+"""How Matroska, an MPEG transport stream and Flash video begin. An MP4 may have its index at the end."""
+
+
+def is_live_video(source: Any) -> bool:
+    """Say whether a source is a pipe with a video that can be decoded before it ends. Nothing is consumed."""
+    if not (is_pipe(source) and hasattr(source, "peek")):
+        return False
+    head = source.peek(HEAD_BYTES)
+    return head.startswith(STREAM_SIGNATURES) and has_frames(head)
+
+
+class WindowReader:
+    """A `Reader` whose sources are the frames of one video, and whose inputs are windows of them.
+
+    The `length` of a window is the model's by default, and the `step` between two is that length.
+    """
+
+    def __init__(self, name: str, length: int | None, step: int | None) -> None:
+        self._name, self._length, self._step = name, length, step
+        self._windows: Windows | None = None
+
+    def __call__(self, card: Card, frame: NumberedFrame) -> list[Query]:
+        # A new model starts its windows afresh.
+        if self._windows is None or self._windows.faces is not card.inputs:
+            length = self._length or card.faces.window
+            self._windows = Windows(card.faces, self._name, length, self._step or length, tracked=True)
+        return self._windows.add(*frame)
