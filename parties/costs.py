@@ -225,7 +225,7 @@ def _busiest(rows: list[_TableRow], noun: str) -> list[list[str]]:
     """Format the rows, by their first figure from the greatest. Past `MOST_ROWS`, one has the rest's mean."""
     rows = sorted(rows, key=lambda row: row.figures[0], reverse=True)
     if len(rows) > MOST_ROWS:
-        shown, rest = rows[: MOST_ROWS - 1], rows[MAX_ROWS - 1 :]
+        shown, rest = rows[: MOST_ROWS - 1], rows[MOST_ROWS - 1 :]
         blanks = [""] * (len(rest[0].names) - 1)
         means = [fmean(column) for column in zip(*(row.figures for row in rest), strict=True)]
         rows = [*shown, _TableRow([f"mean of {len(rest):,} other {noun}", *blanks], means)]

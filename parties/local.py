@@ -110,7 +110,7 @@ def answers(
     plan: Plan,
     vectors: Iterable[ArrayLike],
     *,
-    suite: Suite | str,
+    suite: Suite | str | None,
     key_bits: int | None = None,
     keys: Keys | None = None,
 ) -> list[Answer]:
