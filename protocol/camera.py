@@ -26,17 +26,21 @@ from .suite import Suite, find_suite
 
 
 class Briefing(Message, frozen=True):
+    """What the server tells the camera before its first input."""
+
     spec: Spec
     n: bytes
     """The analyst's modulus as the server has it. The camera only compares it with its own copy."""
 
 
 class Shot(Message, frozen=True):
+    """Says whether another input follows."""
+
     more: bool
 
 
 def public_key(keys: Keys) -> PaillierPublicKey:
-    """What the analyst installs on the camera."""
+    """Return the public key that the analyst installs on the camera."""
     return paillier_message(keys.paillier)
 
 
@@ -53,9 +57,9 @@ def load_public_key(path: storage.PathLike) -> PaillierPublicKey:
 def camera(
     party: Party, pinned: PaillierPublicKey, vectors: Iterable[ArrayLike], suite: Suite | str = "paillier"
 ) -> Steps[None]:
-    """The camera's role: encrypt each vector under the pinned key, and send it to the server."""
-    bits = 8 * len(pinned.n)
-    session = Session(party, serving=False, key_bits=bits, substitutes=_checked(suite).substitutes)
+    """Play the camera, which encrypts each vector under the pinned key and sends it to the server."""
+    suite, bits = _paillier_suite(suite), 8 * len(pinned.n)
+    session = Session(party, serving=False, key_bits=bits, substitutes=suite.substitutes)
     with party.phase("setup"):
         paillier = Paillier(*paillier_numbers(pinned, bits), party.entropy.split(), party.count)
     with party.phase("handshake"):
@@ -63,7 +67,7 @@ def camera(
     if briefing.n != pinned.n:
         raise PeerError("the server's analyst does not hold the key that this camera has pinned")
     _check_model(briefing.spec)
-    _checked(suite).check_workload(briefing.spec)
+    suite.check_workload(briefing.spec)
     code, stage = briefing.spec.code, briefing.spec.first
     for x in map(code.checked, vectors):
         yield from _announce(party, "server", more=True)
@@ -73,8 +77,8 @@ def camera(
 
 
 def server(party: Party, plan: Plan, suite: Suite | str = "paillier") -> Steps[None]:
-    """The server's role: classify whatever the camera sends, with the analyst as the client."""
-    suite, spec = _checked(suite), plan.spec
+    """Play the server, which classifies whatever the camera sends, with the analyst as its client."""
+    suite, spec = _paillier_suite(suite), plan.spec
     _check_model(spec)
     classification = yield from conversation.admit(party, {suite.name: suite}, spec, b"", "analyst")
     session = classification.session
@@ -89,8 +93,8 @@ def server(party: Party, plan: Plan, suite: Suite | str = "paillier") -> Steps[N
 
 
 def analyst(party: Party, keys: Keys, suite: Suite | str = "paillier") -> Steps[list[Answer]]:
-    """The analyst's role: give the answer for each of the camera's vectors."""
-    suite = _checked(suite)
+    """Play the analyst, and return the answer for each of the camera's vectors."""
+    suite = _paillier_suite(suite)
     classification = yield from conversation.connect(party, [suite], keys.bits, keys)
     answers = []
     while (yield from _is_more(party, "server")):
@@ -109,22 +113,26 @@ def _is_more(party: Party, peer: str) -> Steps[bool]:
 
 
 def _check_model(spec: Spec) -> None:
-    """The camera sends one projection's input and no more, so nothing else may read the picture."""
-    index = spec.readers[0][0] if spec.code.thermometer else 0
-    readers = [spec.nodes[reader].operation for reader in spec.readers[index]]
-    is_projected = len(spec.readers[0]) == len(readers) == 1 and isinstance(readers[0], Map)
-    if (
-        not is_projected
-        or len(spec.code.shape) != 1
-        or not spec.clients_own <= {0, index}.difference(spec.outputs)
-    ):
+    """Refuse a model that needs more of the input than the one projection that the camera feeds."""
+    if not _only_projects_its_input(spec):
         raise UsageError(
             "this model needs more of the input than one projection, such as its norm, which the analyst"
             " lacks; train with a projection"
         )
 
 
-def _checked(suite: Suite | str) -> Suite:
+def _only_projects_its_input(spec: Spec) -> bool:
+    if len(spec.code.shape) != 1 or len(spec.readers[0]) != 1:
+        return False
+    # The projection reads either the input or its thermometer code.
+    projected = spec.readers[0][0] if spec.code.thermometer else 0
+    readers = spec.readers[projected]
+    if len(readers) != 1 or not isinstance(spec.nodes[readers[0]].operation, Map):
+        return False
+    return spec.clients_own <= {0, projected} and spec.clients_own.isdisjoint(spec.outputs)
+
+
+def _paillier_suite(suite: Suite | str) -> Suite:
     suite = find_suite(suite)
     if not suite.uses_paillier:
         raise UsageError(

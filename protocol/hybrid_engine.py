@@ -1,8 +1,9 @@
-"""Paillier for the first linear steps and a garbled circuit for the rest (Sadeghi, Schneider and Wehrenberg,
-ICISC 2009).
+"""The `hybrid` suite (Sadeghi, Schneider and Wehrenberg, ICISC 2009).
 
-The client decrypts x + r and the server keeps r. That sum never wraps, so modulo any power of two, x + r
-and −r are shares of x.
+1. The first linear steps of a plan run under Paillier, which leaves [x] at the server.
+2. The server blinds [x], so the client decrypts x + r and the server keeps r. That sum never wraps, so
+   modulo any power of two, x + r and −r are shares of x.
+3. The rest of the plan runs on those shares, and in garbled circuits.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from .core.party import Steps
 from .core.session import Session
 from .garbled.share_engine import ShareEngine
-from .paillier.held import Masked
+from .paillier.linear_costs import LinearCosts
 from .paillier.linear_steps import LinearSteps
 from .plan.operations.maps import Map
 from .plan.work import Estimate
@@ -19,23 +20,34 @@ from .selection.workspace import Workspace
 
 
 class HybridEngine(ShareEngine):
-    """What a suite of `PaillierEngine` and `GarbledEngine` runs."""
+    """The engine that runs a suite which joins `PaillierEngine` to `GarbledEngine`."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.linear = session.part(LinearSteps)
 
     def computed_elsewhere(self) -> tuple[frozenset[int], frozenset[int]]:
-        """Paillier takes each product with the client's own values, and the linear steps that follow it."""
-        spec, encrypted = self.spec, set[int]()
-        for index, node in enumerate(spec.nodes):
-            known = [i in self.own or spec.nodes[i].is_constant for i in node.operands if i not in encrypted]
-            begins_or_follows = isinstance(node.operation, Map) or len(known) < len(node.operands)
-            if index not in self.own and begins_or_follows and all(known) and self.linear.can_run(spec, node):
+        encrypted = set[int]()
+        for index in range(len(self.spec.nodes)):
+            if self._suits_paillier(index, encrypted):
                 encrypted.add(index)
         self._encrypted = sorted(encrypted)
-        given = {i for i in encrypted if i in spec.outputs or not encrypted.issuperset(spec.readers[i])}
+        given = {
+            index
+            for index in encrypted
+            if index in self.spec.outputs or not encrypted.issuperset(self.spec.readers[index])
+        }
         return frozenset(given), frozenset(encrypted - given)
+
+    def _suits_paillier(self, index: int, encrypted: set[int]) -> bool:
+        """Say whether a node is a map of the client's own values, or a linear step that follows one."""
+        spec, node = self.spec, self.spec.nodes[index]
+        if index in self.own or not self.linear.can_run(spec, node):
+            return False
+        has_operands = all(
+            i in encrypted or i in self.own or spec.nodes[i].is_constant for i in node.operands
+        )
+        return has_operands and (isinstance(node.operation, Map) or not encrypted.isdisjoint(node.operands))
 
     def run(self, work: Workspace) -> Steps[list[Numbers]]:
         try:
@@ -54,18 +66,17 @@ class HybridEngine(ShareEngine):
         with work.phase(self.spec.nodes[index], "conversion"):
             masked = yield from self.linear.masked(work, index)
         sign = -1 if self.serving else 1
-        return np.array([sign * number % 2**64 for number in masked.numbers], np.uint64).reshape(
-            work.batch, -1
-        )
+        share = np.array([sign * number % 2**64 for number in masked.numbers], np.uint64)
+        return share.reshape(work.batch, -1)
 
     def estimate_entering(self, total: Estimate, wires: int) -> None:
         super().estimate_entering(total, wires)
-        self._forms = set[tuple[int, type]]()
+        self._linear_costs = LinearCosts(self.linear, self.spec, total)
         for index in self._encrypted:
-            self.linear.estimate(total, self.spec, index, self._forms)
+            self._linear_costs.run(index)
 
     def estimate_product(self, total: Estimate, index: int, bits: int) -> None:
         if index in self.given:
-            self.linear.estimate_form(total, self.spec, index, Masked, self._forms)
+            self._linear_costs.masked(index)
         else:
             super().estimate_product(total, index, bits)

@@ -12,12 +12,13 @@ from ...arithmetic import ceil_div
 from ...errors import PeerError
 from . import modular
 from .modular import gmp, mpz
-from .multiexp import multiexp
+from .multiexp import THREADED_BITS, multiexp
 from .randomness_pool import RandomnessPool
 from .threads import spread
 
 Sealed = TypeVar("Sealed", bound=bytes)
 Count = Callable[[str, int], None]
+"""A function that is told an operation's name and how many times it was done."""
 Plain = int | Sequence[int] | np.ndarray
 
 PADDING = 4
@@ -33,6 +34,7 @@ class Scheme(ABC, Generic[Sealed]):
     def __init__(self, n: int, modulus: int, count: Count) -> None:
         self.n, self.modulus, self._count = mpz(n), mpz(modulus), count
         self.width = ceil_div(modulus.bit_length(), 8)
+        """The bytes of one ciphertext."""
 
     @abstractmethod
     def encode(self, plaintext: int) -> int:
@@ -40,6 +42,10 @@ class Scheme(ABC, Generic[Sealed]):
 
         The reduced encoding of 0 is 1, by which GMP multiplies so quickly that the peer could time it.
         """
+
+    def products_of_powers(self, residues: list[int], exponents: np.ndarray) -> list[int]:
+        """Return Π residue_j ^ exponent_ij for each row i."""
+        return multiexp(residues, exponents, self.modulus)
 
     def count(self, operation: str, times: int) -> None:
         """Report work to the party's observer, under this scheme's name."""
@@ -65,10 +71,9 @@ class Scheme(ABC, Generic[Sealed]):
         if len(data) != count * self.width:
             raise PeerError(f"expected {count} ciphertexts of {self.width} bytes, not {len(data)} bytes")
         residues = modular.from_bytes(data, self.width)
-        if (
-            max(residues, default=0) >= self.modulus
-            or gmp.gcd(modular.product(residues, self.n), self.n) != 1
-        ):
+        are_in_range = all(residue < self.modulus for residue in residues)
+        are_units = gmp.gcd(modular.product(residues, self.n), self.n) == 1
+        if not (are_in_range and are_units):
             raise PeerError("received a ciphertext that is not a unit in range")
         return Ciphertexts(self, residues)
 
@@ -101,7 +106,9 @@ class Ciphertexts:
         return self._like(modular.invert(self.residues, self.scheme.modulus))
 
     def __sub__(self, other: "Ciphertexts | Plain") -> "Ciphertexts":
-        return self + (-other if isinstance(other, Ciphertexts) else [-m for m in self._each(other)])
+        if isinstance(other, Ciphertexts):
+            return self + -other
+        return self + [-m for m in self._each(other)]
 
     def __rsub__(self, other: Plain) -> "Ciphertexts":
         return -self + other
@@ -114,18 +121,29 @@ class Ciphertexts:
 
     def __rmatmul__(self, matrix: np.ndarray) -> "Ciphertexts":
         self.scheme.count("scale", matrix.size)
-        return self._like(multiexp(self.residues, matrix, self.scheme.modulus))
+        return self._like(self.scheme.products_of_powers(self.residues, matrix))
 
     def sum(self) -> "Ciphertexts":
         """Add up all the plaintexts, into a vector of one."""
         self.scheme.count("add", len(self))
         return self._like([modular.product(self.residues, self.scheme.modulus)])
 
-    def sums_before(self, each: int) -> "Ciphertexts":
-        """For each run of `each` plaintexts, return the sums of its first 0, 1, ... `each`."""
+    def running_sums(self, length: int) -> tuple["Ciphertexts", "Ciphertexts"]:
+        """Cut the vector into rows. Return the sum before each entry in its row, and each row's total."""
         self.scheme.count("add", len(self))
-        runs = ([mpz(1), *self.residues[start : start + each]] for start in range(0, len(self), each))
-        return self._like([c for run in runs for c in modular.running_products(run, self.scheme.modulus)])
+        before, totals = [], []
+        for row in _runs(self.residues, length):
+            *partial_sums, total = modular.running_products([mpz(1), *row], self.scheme.modulus)
+            before += partial_sums
+            totals.append(total)
+        return self._like(before), self._like(totals)
+
+    def added_at(self, positions: np.ndarray, other: "Ciphertexts") -> "Ciphertexts":
+        """Return this vector with each entry of `other` added at its position. Positions may repeat."""
+        residues = list(self.residues)
+        for position, residue in zip(positions.tolist(), other.residues, strict=True):
+            residues[position] = residues[position] * residue % self.scheme.modulus
+        return self._like(residues)
 
     def where(self, keep: np.ndarray, otherwise: "Ciphertexts") -> "Ciphertexts":
         """Take this vector's entry where `keep` is true, and the entry of `otherwise` elsewhere."""
@@ -136,15 +154,15 @@ class Ciphertexts:
         """Pack each run of `slots` plaintexts into one, the first lowest, `width` bits apart."""
         modulus = self.scheme.modulus
 
-        def horner(run: list[int]) -> int:
-            total = run[-1]
-            for residue in run[-2::-1]:
+        def horner(run: Sequence[int]) -> int:
+            *lower, total = run
+            for residue in reversed(lower):
                 total = gmp.powmod(total, 1 << width, modulus) * residue % modulus
             return total
 
         self.scheme.count("scale", len(self))
-        runs = [self.residues[start : start + slots] for start in range(0, len(self), slots)]
-        return self._like(spread(horner, runs, worthwhile=modulus.bit_length() > 3000))
+        worthwhile = modulus.bit_length() > THREADED_BITS
+        return self._like(spread(horner, _runs(self.residues, slots), worthwhile=worthwhile))
 
     @staticmethod
     def concatenate(vectors: "Sequence[Ciphertexts]") -> "Ciphertexts":
@@ -152,6 +170,7 @@ class Ciphertexts:
         return vectors[0]._like([residue for vector in vectors for residue in vector.residues])
 
     def _each(self, plain: Plain) -> list[int]:
+        """Return one plaintext for each ciphertext, repeating a single number."""
         return _integers(plain) if isinstance(plain, Iterable) else [operator.index(plain)] * len(self)
 
     def _like(self, residues: list[int]) -> "Ciphertexts":
@@ -163,12 +182,16 @@ def _integers(values: Iterable[int] | np.ndarray) -> list[int]:
     return values.ravel().tolist() if isinstance(values, np.ndarray) else [operator.index(v) for v in values]
 
 
+def _runs(values: Sequence[int], length: int) -> list[Sequence[int]]:
+    return [values[start : start + length] for start in range(0, len(values), length)]
+
+
 def pack(values: Sequence[int], slots: int, width: int) -> list[int]:
     """Pack plaintexts as `Ciphertexts.packed` packs ciphertexts."""
-    runs = (values[start : start + slots] for start in range(0, len(values), slots))
-    return [sum(value << (slot * width) for slot, value in enumerate(run)) for run in runs]
+    return [sum(value << (slot * width) for slot, value in enumerate(run)) for run in _runs(values, slots)]
 
 
 def unpack(packed: Iterable[int], slots: int, width: int) -> list[int]:
     """Undo `pack`."""
-    return [plaintext >> (slot * width) & ((1 << width) - 1) for plaintext in packed for slot in range(slots)]
+    slot_mask = (1 << width) - 1
+    return [(plaintext >> (slot * width)) & slot_mask for plaintext in packed for slot in range(slots)]

@@ -16,9 +16,10 @@ from .modular import gmp, mpz
 from .randomness_pool import RandomnessPool
 
 DgkBytes = NewType("DgkBytes", bytes)
+"""The type of a message's field that holds DGK ciphertexts, by which the audit recognises them."""
 
 U = 251
-"""Above 3·l + 2 for comparisons of up to 82 bits, so one key serves every model."""
+"""The plaintext modulus u. It is above 3·l + 2 for l up to 82, so one key serves every comparison."""
 
 
 def subgroup_bits(key_bits: int) -> int:
@@ -43,15 +44,15 @@ class DgkKey:
     def generate(cls, bits: int, entropy: Entropy) -> "DgkKey":
         """Make a key whose modulus has `bits` bits."""
         while True:
-            v_p, v_q = (modular.random_prime(entropy, subgroup_bits(bits)) for _ in "pq")
-            p, q = (modular.random_prime(entropy, bits // 2, 2 * U * v) for v in (v_p, v_q))
-            if (q - 1) % v_p and (p - 1) % v_q:
+            v_p = modular.random_prime(entropy, subgroup_bits(bits))
+            v_q = modular.random_prime(entropy, subgroup_bits(bits))
+            p = modular.random_prime(entropy, bits // 2, step=2 * U * v_p)
+            q = modular.random_prime(entropy, bits // 2, step=2 * U * v_q)
+            # The 2009 correction: each subgroup lies under one prime only.
+            if (q - 1) % v_p != 0 and (p - 1) % v_q != 0:
                 break
-        at_p, at_q = (
-            [_of_order(U, m, entropy) * _of_order(v, m, entropy) % m, _of_order(v, m, entropy)]
-            for m, v in ((p, v_p), (q, v_q))
-        )
-        return cls(*map(int, (p, q, v_p, v_q, *modular.combine(at_p, p, at_q, q))))
+        g, h = modular.combine(_generators(p, v_p, entropy), p, _generators(q, v_q, entropy), q)
+        return cls(*map(int, (p, q, v_p, v_q, g, h)))
 
     @property
     def n(self) -> int:
@@ -60,12 +61,21 @@ class DgkKey:
 
     def is_sound(self) -> bool:
         """Check the orders modulo each prime. Modulo n alone, one key in u would test all as zero."""
-        return all(
-            gmp.is_prime(m) and gmp.is_prime(v) and (other - 1) % v
-            and pow(self.g, U * v, m) == pow(self.h, v, m) == 1
-            and 1 not in (pow(self.g, U, m), pow(self.g, v, m), self.h % m)
-            for m, v, other in ((self.p, self.v_p, self.q), (self.q, self.v_q, self.p))
-        )  # fmt: skip
+        return self._is_sound_at(self.p, self.v_p, self.q) and self._is_sound_at(self.q, self.v_q, self.p)
+
+    def _is_sound_at(self, prime: int, v: int, other_prime: int) -> bool:
+        if not gmp.is_prime(prime) or not gmp.is_prime(v) or (other_prime - 1) % v == 0:
+            return False
+        g, h = self.g % prime, self.h % prime
+        g_has_order_uv = pow(g, U * v, prime) == 1 and pow(g, U, prime) != 1 and pow(g, v, prime) != 1
+        h_has_order_v = pow(h, v, prime) == 1 and h != 1
+        return g_has_order_uv and h_has_order_v
+
+
+def _generators(prime: int, v: int, entropy: Entropy) -> tuple[int, int]:
+    """Draw g of order u·v and h of order v, modulo one prime."""
+    g = _of_order(U, prime, entropy) * _of_order(v, prime, entropy) % prime
+    return g, _of_order(v, prime, entropy)
 
 
 def _of_order(order: int, prime: int, entropy: Entropy) -> int:
@@ -77,7 +87,7 @@ def _of_order(order: int, prime: int, entropy: Entropy) -> int:
 
 
 class Dgk(Scheme[DgkBytes]):
-    """The side without the private key."""
+    """DGK for a party that has only the public key."""
 
     name = "dgk"
 
@@ -88,7 +98,7 @@ class Dgk(Scheme[DgkBytes]):
         self._encodings = [power + PADDING * self.n for power in powers_of_g]
         # With subgroups of t bits, h's order has 2·t, and an exponent of 2.5·t is close to uniform.
         self._exponent_bytes = ceil_div(5 * subgroup_bits(n.bit_length()), 16)
-        self._base = FixedBase(h, n, self._exponent_bytes, 1000)
+        self._base = FixedBase(h, n, self._exponent_bytes, expected_uses=1000)
         self.randomisers = RandomnessPool(self.make_randomisers, step=48, guess=2048, most=1 << 16)
 
     def encode(self, plaintext: int) -> int:
@@ -101,19 +111,22 @@ class Dgk(Scheme[DgkBytes]):
 
 
 class DgkHolder(Dgk):
-    """The side with the private key, which draws a uniform power of h modulo each prime."""
+    """DGK for the party that has the private key, and so can work modulo p and q separately."""
 
     def __init__(self, key: DgkKey, entropy: Entropy, count: Count) -> None:
         super().__init__(key.n, key.g, key.h, entropy, count)
         self.key = key
         self._order_bytes = ceil_div(key.v_p.bit_length(), 8)
-        self._bases = [FixedBase(key.h % m, m, self._order_bytes, 1000) for m in (key.p, key.q)]
+        self._bases = [
+            FixedBase(key.h % prime, prime, self._order_bytes, expected_uses=1000) for prime in (key.p, key.q)
+        ]
         self.randomisers = RandomnessPool(self.make_randomisers, step=160, guess=2048, most=1 << 16)
 
     def make_randomisers(self, count: int) -> list[int]:
         """Make fresh encryptions of zero, modulo p and q separately."""
         key, size = self.key, self._order_bytes
-        exponents = self.entropy.integers(count, 16 * size + 128)
+        # These are 128 bits longer than v_p·v_q, so their two remainders are uniform and independent.
+        exponents = self.entropy.integers(count, 2 * 8 * size + 128)
         at_p, at_q = (
             base.powers(b"".join([(r % order).to_bytes(size, "little") for r in exponents]))
             for base, order in zip(self._bases, (key.v_p, key.v_q), strict=True)

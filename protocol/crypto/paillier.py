@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass, field
 from typing import NewType
 
+import numpy as np
 from phe import PaillierPrivateKey, PaillierPublicKey
 
 from ...arithmetic import ceil_div
@@ -24,23 +25,29 @@ PaillierBytes = NewType("PaillierBytes", bytes)
 
 SMALL_ORDERS = math.lcm(*range(1, 1025))
 """A multiple of every order up to 1,024."""
+ROWS_TO_SPLIT = 8
+"""A matrix needs this many rows to repay the splitting of the ciphertexts that it multiplies."""
 
 
 @dataclass(frozen=True)
 class PaillierKey:
-    """`nonce_base` is hⁿ mod n². A key made elsewhere has none, and pays for a full rⁿ each time."""
+    """A private key, with the public base of its randomisers."""
 
     private: PaillierPrivateKey = field(repr=False)
     nonce_base: int | None = field(default=None, repr=False)
+    """hⁿ mod n². A key that was made elsewhere has none, and pays for a full rⁿ in each ciphertext."""
 
     @classmethod
     def generate(cls, bits: int, entropy: Entropy) -> "PaillierKey":
         """Make a key whose modulus has `bits` bits."""
-        p = q = modular.random_prime(entropy, bits // 2, 4, 3)
-        while gmp.gcd(p - 1, q - 1) != 2:
-            q = modular.random_prime(entropy, bits // 2, 4, 3)
+        p = modular.random_prime(entropy, bits // 2, step=4, remainder=3)
+        while True:
+            q = modular.random_prime(entropy, bits // 2, step=4, remainder=3)
+            if gmp.gcd(p - 1, q - 1) == 2:
+                break
         n = p * q
-        h = -(entropy.below(1, n)[0] ** 2) % n
+        (x,) = entropy.below(1, n)
+        h = -(x**2) % n
         return cls.from_primes(p, q, int(gmp.powmod(h, n, n * n)))
 
     @classmethod
@@ -60,7 +67,7 @@ def has_small_order(nonce_base: int, n: int) -> bool:
 
 
 class Paillier(Scheme[PaillierBytes]):
-    """The side without the private key."""
+    """Paillier for a party that has only the public key."""
 
     name = "paillier"
 
@@ -69,7 +76,9 @@ class Paillier(Scheme[PaillierBytes]):
         self.entropy = entropy
         # The key holder knows h's order, so only an exponent well above it hides anything from them.
         self._exponent_bytes = ceil_div(n.bit_length() + KAPPA, 8)
-        self._base = FixedBaseModSquare(nonce_base, n, self._exponent_bytes, 8) if nonce_base else None
+        self._base = None
+        if nonce_base is not None:
+            self._base = FixedBaseModSquare(nonce_base, n, self._exponent_bytes, expected_uses=8)
         self.randomisers = RandomnessPool(self.make_randomisers, step=1, guess=8, most=1 << 11)
 
     @property
@@ -81,9 +90,19 @@ class Paillier(Scheme[PaillierBytes]):
         """Return g^m, which is 1 + m·n."""
         return 1 + (plaintext % self.n + PADDING * self.n) * self.n
 
+    def products_of_powers(self, residues: list[int], exponents: np.ndarray) -> list[int]:
+        """Return Π residue_j ^ exponent_ij for each row i."""
+        if len(exponents) < ROWS_TO_SPLIT or len(residues) < len(exponents):
+            return super().products_of_powers(residues, exponents)
+        # With each residue as x·(1 + y·n), the y just add up, and the x have half the size.
+        xs, ys = modular.split_units(residues, self.n)
+        y_sums = exponents.astype(object) @ np.fromiter(ys, object)
+        x_products = super().products_of_powers(xs, exponents)
+        return modular.multiply(x_products, map(self.encode, y_sums), self.modulus)
+
     def make_randomisers(self, count: int) -> list[int]:
         """Make fresh encryptions of zero."""
-        if self._base:
+        if self._base is not None:
             return self._base.powers(self.entropy.read(count * self._exponent_bytes))
         return modular.powers(self.nonces(count), [self.n] * count, self.modulus)
 
@@ -93,27 +112,31 @@ class Paillier(Scheme[PaillierBytes]):
 
 
 class PaillierHolder(Paillier):
-    """The side with the private key, which works modulo p² and q² separately."""
+    """Paillier for the party that has the private key, and so can work modulo p² and q² separately."""
 
     def __init__(self, key: PaillierKey, entropy: Entropy, count: Count) -> None:
         super().__init__(key.n, None, entropy, count)
         self.key = key
         self.primes = p, q = mpz(key.private.p), mpz(key.private.q)
         self.squares = p * p, q * q
-        self.short_bytes = ceil_div(key.n.bit_length() // 2, 8)
-        base = key.nonce_base
-        self.bases = [FixedBaseModSquare(base, m, self.short_bytes, 200) for m in self.primes] if base else []
-        self.randomisers = RandomnessPool(
-            self.make_randomisers, step=12 if base else 1, guess=64, most=1 << 14
-        )
+        # Against those who cannot factor n, an exponent of half its length is enough.
+        self._short_bytes = ceil_div(key.n.bit_length() // 2, 8)
+        self._bases = []
+        if key.nonce_base is not None:
+            self._bases = [
+                FixedBaseModSquare(key.nonce_base, prime, self._short_bytes, expected_uses=200)
+                for prime in self.primes
+            ]
+        step = 12 if self._bases else 1
+        self.randomisers = RandomnessPool(self.make_randomisers, step=step, guess=64, most=1 << 14)
 
     def make_randomisers(self, count: int) -> list[int]:
         """Make fresh encryptions of zero, modulo p² and q² separately."""
-        if self.bases:
+        if self._bases:
             # One exponent for both halves. Two would leave the group that h generates, and the
             # Jacobi symbol of a reply would then show the parity of the server's weights.
-            exponents = self.entropy.read(count * self.short_bytes)
-            at_p, at_q = (base.powers(exponents) for base in self.bases)
+            exponents = self.entropy.read(count * self._short_bytes)
+            at_p, at_q = (base.powers(exponents) for base in self._bases)
         else:
             nonces = self.nonces(count)
             at_p, at_q = (modular.powers(nonces, [self.n] * count, m) for m in self.squares)
@@ -122,9 +145,16 @@ class PaillierHolder(Paillier):
     def decrypt(self, vector: Ciphertexts, *, signed: bool = False) -> list[int]:
         """Return the plaintexts, from 0 to n − 1. With `signed`, those above n/2 come out negative."""
         self.count("decrypt", len(vector))
-        (p, q), (p2, q2), private = self.primes, self.squares, self.key.private
-        halves = modular.secret_powers([t for c in vector.residues for t in ((c, p - 1, p2), (c, q - 1, q2))])
-        at_p = [(x - 1) // p * private.hp % p for x in halves[0::2]]
-        at_q = [(x - 1) // q * private.hq % q for x in halves[1::2]]
+        p, q = self.primes
+        p_squared, q_squared = self.squares
+        # Section 7 of Paillier's paper: m = L(c^(p − 1) mod p²)·h_p mod p, where L(x) = (x − 1)/p.
+        powers = modular.secret_powers(
+            [(c, p - 1, p_squared) for c in vector.residues]
+            + [(c, q - 1, q_squared) for c in vector.residues]
+        )
+        at_p = [(x - 1) // p * self.key.private.hp % p for x in powers[: len(vector)]]
+        at_q = [(x - 1) // q * self.key.private.hq % q for x in powers[len(vector) :]]
         plaintexts = modular.combine(at_p, p, at_q, q)
-        return [int(m - self.n if signed and m > self.n // 2 else m) for m in plaintexts]
+        if signed:
+            plaintexts = [m - self.n if m > self.n // 2 else m for m in plaintexts]
+        return [int(m) for m in plaintexts]

@@ -15,7 +15,8 @@ class RandomnessPool(Unshared, Generic[Batch]):
     """Hands out what `make` makes, in order and once each.
 
     It aims to hold what the rest of the query will take, judging by the previous query, or `guess`
-    before there has been one. Making more would only compete with the peer for a shared machine.
+    before there has been one, and never more than `most`. Making more would only compete with the peer
+    for a shared machine. One refill makes `step` values.
     """
 
     def __init__(
@@ -27,15 +28,18 @@ class RandomnessPool(Unshared, Generic[Batch]):
         self.brief = brief
         """Whether every refill is quick. One that may first enlarge a table is not."""
         self._batches: deque[Batch] = deque()
-        self._held = self._taken = self.refills = 0
-        self._last_query: int | None = None
+        self.refills = 0
+        """How often it has been refilled in this query, so that a party's pools can take turns."""
+        self._held = self._taken = 0
+        self._taken_last_query: int | None = None
 
     def take(self, count: int) -> list[Batch]:
         """Remove the next `count` values, making any that are lacking, and return them in batches."""
         self.refuse_forks()
         if self._held < count:
             self._add(max(count - self._held, min(self.shortfall, self._step)))
-        self._held, self._taken = self._held - count, self._taken + count
+        self._held -= count
+        self._taken += count
         taken = []
         while count:
             batch = self._batches.popleft()
@@ -48,7 +52,7 @@ class RandomnessPool(Unshared, Generic[Batch]):
     @property
     def shortfall(self) -> int:
         """How many more values it aims to hold."""
-        wanted = self._guess if self._last_query is None else self._last_query - self._taken
+        wanted = self._guess if self._taken_last_query is None else self._taken_last_query - self._taken
         return max(0, min(wanted, self._most) - self._held)
 
     def refill(self) -> None:
@@ -59,7 +63,8 @@ class RandomnessPool(Unshared, Generic[Batch]):
 
     def end_query(self) -> None:
         """Note how many values this query took, as the estimate for the next."""
-        self._last_query, self._taken, self.refills = self._taken, 0, 0
+        self._taken_last_query = self._taken
+        self._taken = self.refills = 0
 
     def _add(self, count: int) -> None:
         self._batches.append(self._make(count))

@@ -14,7 +14,7 @@ from ...arithmetic import ceil_div
 T = TypeVar("T")
 R = TypeVar("R")
 
-RUNS_A_THREAD = 4
+RUNS_PER_THREAD = 4
 """Each thread gets several runs of items, so that one slow run does not leave the others idle."""
 
 
@@ -37,9 +37,10 @@ def spread(function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool =
 
     Short operations are not `worthwhile`: they lose more in handing the lock over than they gain.
     """
-    if not worthwhile or len(items) < 2 or (count := cores.threads()) == 1:
+    if not worthwhile or len(items) < 2 or cores.threads() == 1:
         return [function(item) for item in items]
-    step = ceil_div(len(items), RUNS_A_THREAD * count)
-    runs = [items[start : start + step] for start in range(0, len(items), step)]
-    results = _pool(count).map(lambda run: [function(item) for item in run], runs)
+    thread_count = cores.threads()
+    length = ceil_div(len(items), RUNS_PER_THREAD * thread_count)
+    runs = [items[start : start + length] for start in range(0, len(items), length)]
+    results = _pool(thread_count).map(lambda run: [function(item) for item in run], runs)
     return [result for run in results for result in run]

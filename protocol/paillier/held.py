@@ -7,7 +7,7 @@ from ..crypto.ciphertexts import Ciphertexts
 
 @dataclass(frozen=True, repr=False)
 class Encrypted:
-    """The server has ciphertexts of `count` values. The client has None."""
+    """A vector of `count` values, of which the server has the `ciphertexts` and the client has None."""
 
     count: int
     bits: int
@@ -16,7 +16,7 @@ class Encrypted:
 
 @dataclass(frozen=True, repr=False)
 class Masked:
-    """The client's `numbers` are the values plus their masks, and the server's are the masks."""
+    """A vector for which the client's `numbers` are the values plus masks, and the server's are the masks."""
 
     numbers: list[int]
     bits: int

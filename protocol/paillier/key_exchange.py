@@ -1,11 +1,20 @@
-"""The client's public keys reach the server once a connection. Each side is left with a scheme to use."""
+"""The exchange of the client's public keys, which happens once for each connection.
+
+1. The client takes the key that the session was given, or makes one, and sends its public half.
+2. The server checks what it can of the key.
+3. Each side is left with a scheme to use, and can make its randomisers while it waits.
+"""
+
+from abc import ABC, abstractmethod
 
 from ...errors import CheatDetected, PeerError
 from ..core.keys import Keys
 from ..core.messages import Message
 from ..core.party import Steps
 from ..core.session import Part
+from ..crypto.ciphertexts import Scheme
 from ..crypto.dgk import Dgk, DgkHolder, DgkKey
+from ..crypto.entropy import Entropy
 from ..crypto.modular import gmp
 from ..crypto.paillier import Paillier, PaillierHolder, PaillierKey, has_small_order
 
@@ -29,8 +38,20 @@ class DgkPublicKey(Message, frozen=True):
     h: bytes
 
 
-class KeyPart(Part):
+class KeyExchange(Part, ABC):
     """What the exchanges of the two keys have in common."""
+
+    def setup(self) -> Steps[None]:
+        """Send the public key, or receive and check it."""
+        bits, entropy = self.session.key_bits, self.party.entropy.split()
+        if self.serving:
+            scheme = yield from self._receive_key(bits, entropy)
+        else:
+            if self.session.keys is not None:
+                self.session.keys.check(exposed=self.party.exposed)
+            scheme = yield from self._send_key(self.session.keys, bits, entropy)
+        self.party.pools.append(scheme.randomisers)
+        self.party.observer.keyed(scheme)
 
     def check_modulus(self, n: int) -> None:
         """Apply the partial checks of NIST SP 800-89, section 5.3.3, to the client's modulus.
@@ -45,35 +66,32 @@ class KeyPart(Part):
         if gmp.is_prime(n):
             raise CheatDetected("the client's modulus is prime", tell=self.session.peer)
 
-    def _given_keys(self) -> Keys | None:
-        keys = self.session.keys
-        if keys is not None:
-            keys.check(exposed=self.party.exposed)
-        return keys
+    @abstractmethod
+    def _send_key(self, given: Keys | None, bits: int, entropy: Entropy) -> Steps[Scheme]: ...
+
+    @abstractmethod
+    def _receive_key(self, bits: int, entropy: Entropy) -> Steps[Scheme]: ...
 
 
-class PaillierKeys(KeyPart):
+class PaillierKeys(KeyExchange):
     """Sends the client's Paillier key. Either side then uses `scheme`, and only the client has `holder`."""
 
     scheme: Paillier
     holder: PaillierHolder
 
-    def setup(self) -> Steps[None]:
-        """Send the public key, or receive and check it."""
-        bits, entropy = self.session.key_bits, self.party.entropy.split()
-        if self.serving:
-            message = yield from self.receive(PaillierPublicKey, 3 * bits // 8)
-            self.check_modulus(_modulus(message.n, bits))
-            n, nonce_base = paillier_numbers(message, bits)
-            self.check_nonce_base(nonce_base, n)
-            self.scheme = Paillier(n, nonce_base, entropy, self.party.count)
-        else:
-            keys = self._given_keys()
-            key = keys.paillier if keys else PaillierKey.generate(bits, entropy)
-            self.scheme = self.holder = PaillierHolder(key, entropy, self.party.count)
-            yield from self.send(paillier_message(key))
-        self.party.pools.append(self.scheme.randomisers)
-        self.party.observer.keyed(self.scheme)
+    def _send_key(self, given: Keys | None, bits: int, entropy: Entropy) -> Steps[Scheme]:
+        key = PaillierKey.generate(bits, entropy) if given is None else given.paillier
+        self.scheme = self.holder = PaillierHolder(key, entropy, self.party.count)
+        yield from self.send(paillier_message(key))
+        return self.scheme
+
+    def _receive_key(self, bits: int, entropy: Entropy) -> Steps[Scheme]:
+        message = yield from self.receive(PaillierPublicKey, 3 * bits // 8)
+        self.check_modulus(_modulus(message.n, bits))
+        n, nonce_base = paillier_numbers(message, bits)
+        self.check_nonce_base(nonce_base, n)
+        self.scheme = Paillier(n, nonce_base, entropy, self.party.count)
+        return self.scheme
 
     def check_nonce_base(self, nonce_base: int | None, n: int) -> None:
         """Refuse a base such as −1, whose powers would not re-randomise the server's replies."""
@@ -81,33 +99,31 @@ class PaillierKeys(KeyPart):
             raise CheatDetected("the client's nonce base has a small order", tell=self.session.peer)
 
 
-class DgkKeys(KeyPart):
+class DgkKeys(KeyExchange):
     """Sends the client's DGK key. Either side then uses `scheme`, and only the client has `holder`."""
 
     scheme: Dgk
     holder: DgkHolder
 
-    def setup(self) -> Steps[None]:
-        """Send the public key, or receive and check it."""
-        bits, entropy = self.session.key_bits, self.party.entropy.split()
-        if self.serving:
-            message = yield from self.receive(DgkPublicKey, 3 * bits // 8)
-            n = _modulus(message.n, bits)
-            self.check_modulus(n)
-            self.scheme = Dgk(n, _unit(message.g, n), _unit(message.h, n), entropy, self.party.count)
-        else:
-            keys = self._given_keys()
-            key = keys.dgk if keys else DgkKey.generate(bits, entropy)
-            self.scheme = self.holder = DgkHolder(key, entropy, self.party.count)
-            yield from self.send(DgkPublicKey(*(x.to_bytes(bits // 8) for x in (key.n, key.g, key.h))))
-        self.party.pools.append(self.scheme.randomisers)
-        self.party.observer.keyed(self.scheme)
+    def _send_key(self, given: Keys | None, bits: int, entropy: Entropy) -> Steps[Scheme]:
+        key = DgkKey.generate(bits, entropy) if given is None else given.dgk
+        self.scheme = self.holder = DgkHolder(key, entropy, self.party.count)
+        yield from self.send(DgkPublicKey(*(number.to_bytes(bits // 8) for number in (key.n, key.g, key.h))))
+        return self.scheme
+
+    def _receive_key(self, bits: int, entropy: Entropy) -> Steps[Scheme]:
+        message = yield from self.receive(DgkPublicKey, 3 * bits // 8)
+        n = _modulus(message.n, bits)
+        self.check_modulus(n)
+        self.scheme = Dgk(n, _unit(message.g, n), _unit(message.h, n), entropy, self.party.count)
+        return self.scheme
 
 
 def paillier_message(key: PaillierKey) -> PaillierPublicKey:
     """Return the public half of a key as a message."""
-    width, base = key.n.bit_length() // 8, key.nonce_base
-    return PaillierPublicKey(key.n.to_bytes(width), base.to_bytes(2 * width) if base else b"")
+    size = key.n.bit_length() // 8
+    nonce_base = b"" if key.nonce_base is None else key.nonce_base.to_bytes(2 * size)
+    return PaillierPublicKey(key.n.to_bytes(size), nonce_base)
 
 
 def paillier_numbers(message: PaillierPublicKey, key_bits: int) -> tuple[int, int | None]:
@@ -115,7 +131,8 @@ def paillier_numbers(message: PaillierPublicKey, key_bits: int) -> tuple[int, in
     n = _modulus(message.n, key_bits)
     if n % 2 == 0:
         raise PeerError("the public key is not an odd modulus")
-    return n, _unit(message.nonce_base, n * n) if message.nonce_base else None
+    nonce_base = _unit(message.nonce_base, n * n) if message.nonce_base else None
+    return n, nonce_base
 
 
 def _modulus(data: bytes, bits: int) -> int:

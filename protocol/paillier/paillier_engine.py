@@ -1,4 +1,4 @@
-"""The paper's system: a plan run one node after another, on ciphertexts that the server holds."""
+"""The paper's system, which runs a plan one node after another on ciphertexts that the server holds."""
 
 from ...errors import UsageError
 from ..core.party import Steps
@@ -11,6 +11,7 @@ from ..selection.operations import run_operation
 from ..selection.workspace import AffineEngine, Workspace
 from .dgk_engine import DgkEngine
 from .held import Encrypted
+from .linear_costs import LinearCosts
 from .linear_steps import LinearSteps
 from .operations import RUNNERS
 
@@ -24,9 +25,14 @@ class PaillierEngine(AffineEngine):
 
     def prepare(self, spec: Spec, selection: SelectionEngine) -> None:
         assert isinstance(selection, DgkEngine)
-        self.spec, self.selection, self.linear.adds_norm = spec, selection, True
-        self._nodes = [i for i, node in enumerate(spec.nodes) if node.operands and i not in spec.clients_own]
-        for node in (spec.nodes[index] for index in self._nodes):
+        self.spec, self.selection = spec, selection
+        self.linear.adds_norm = True
+        self._joint_nodes = [
+            index for index, node in enumerate(spec.nodes) if node.operands and index not in spec.clients_own
+        ]
+        """The nodes that neither party can work out alone."""
+        for index in self._joint_nodes:
+            node = spec.nodes[index]
             if not (self.linear.can_run(spec, node) or type(node.operation) in RUNNERS):
                 raise UsageError(
                     f"this model needs {node.operation.name}, which DGK comparisons cannot do;"
@@ -36,43 +42,49 @@ class PaillierEngine(AffineEngine):
     def run(self, work: Workspace) -> Steps[list[Numbers]]:
         work.work_out_own_values()
         try:
-            for index in self._nodes:
-                node = self.spec.nodes[index]
-                if self.linear.can_run(self.spec, node):
+            for index in self._joint_nodes:
+                if self.linear.can_run(self.spec, self.spec.nodes[index]):
                     yield from self.linear.run(work, index)
-                    continue
-                for operand in node.operands:
-                    yield from self._load(work, operand)
-                yield from run_operation(RUNNERS, work, index)
-                if self.spec.readers[index]:
-                    values = self.selection.rebased(work.numbers[index], node.width, Width(node.bits))
-                    self.linear.keep(index, self.selection.encrypted(values))
+                else:
+                    yield from self._run_nonlinear(work, index)
             for index in self.spec.outputs:
                 yield from self._load(work, index)
         finally:
             self.linear.clear()
         return [work.read(index) for index in self.spec.outputs]
 
+    def _run_nonlinear(self, work: Workspace, index: int) -> Steps[None]:
+        """Have the selection engine compute a node, and take the result back if later nodes read it."""
+        node = self.spec.nodes[index]
+        for operand in node.operands:
+            yield from self._load(work, operand)
+        yield from run_operation(RUNNERS, work, index)
+        if self.spec.readers[index]:
+            signed_values = self.selection.rebased(work.numbers[index], node.width, Width(node.bits))
+            self.linear.keep(index, self.selection.encrypted(signed_values))
+
     def _load(self, work: Workspace, index: int) -> Steps[None]:
         """Hand a node's values to the selection engine, unless it has them."""
         node = self.spec.nodes[index]
         if index not in work.numbers and not node.is_constant:
             with work.phase(node, "conversion"):
-                values = self.selection.numbers((yield from self.linear.encrypted(work, index)))
-            work.numbers[index] = self.selection.rebased(values, Width(node.bits), node.width)
+                signed_values = self.selection.numbers((yield from self.linear.encrypted(work, index)))
+            work.numbers[index] = self.selection.rebased(signed_values, Width(node.bits), node.width)
 
     def estimate(self, total: Estimate) -> None:
-        spec, forms = self.spec, set[tuple[int, type]]()
-        for index in self._nodes:
-            node, operands = spec.nodes[index], spec.operands(spec.nodes[index])
+        spec, linear = self.spec, LinearCosts(self.linear, self.spec, total)
+        for index in self._joint_nodes:
+            node = spec.nodes[index]
             if self.linear.can_run(spec, node):
-                self.linear.estimate(total, spec, index, forms)
+                linear.run(index)
                 continue
             for operand in node.operands:
-                self.linear.estimate_form(total, spec, operand, Encrypted, forms)
-            bits = max(operand.bits for operand in operands)
-            self.selection.estimate(total, node.operation.cost(node, *operands), bits)
-            forms.add((index, Encrypted))
+                linear.encrypted(operand)
+            operands = spec.operands(node)
+            widest = max(operand.bits for operand in operands)
+            self.selection.estimate(total, node.operation.cost(node, *operands), widest)
+            linear.keep(index, Encrypted)
         for index in spec.outputs:
-            self.linear.estimate_form(total, spec, index, Encrypted, forms)
-        total.receive(spec.answer_length * self.linear.blinding.ciphertext_bytes, spec.answer_length)
+            linear.encrypted(index)
+        answer_bytes = spec.answer_length * self.linear.blinding.ciphertext_bytes
+        total.receive(answer_bytes, ciphertexts=spec.answer_length)

@@ -37,7 +37,7 @@ class ClearEngine(SelectionEngine):
         return Numbers((1 << x.bits) - 1 - x.lanes, x.bits)
 
     def join(self, high: Numbers, low: Numbers) -> Numbers:
-        return Numbers(high.lanes << low.bits | low.lanes, high.bits + low.bits)
+        return Numbers(high.lanes * 2**low.bits + low.lanes, high.bits + low.bits)
 
     def low(self, x: Numbers, bits: int) -> Steps[Numbers]:
         yield from ()
@@ -48,4 +48,6 @@ class ClearEngine(SelectionEngine):
 
     def reveal(self, x: Numbers, bits: int | None = None) -> Steps[list[int]]:
         yield from ()
-        return (x.lanes % (1 << (bits or x.bits))).tolist()
+        if bits is None:
+            bits = x.bits
+        return (x.lanes % (1 << bits)).tolist()

@@ -4,6 +4,7 @@ Both parties make the same calls. A value that only one party has is passed by t
 by the other.
 """
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,13 +17,15 @@ from ..core.session import Part
 from ..plan.node import Width
 
 Known = Sequence[int] | np.ndarray | None
+"""Numbers that one party knows. The other passes None."""
 
 
 @dataclass(frozen=True, repr=False)
 class Numbers:
-    """A vector of secret unsigned integers below 2^bits. Only its engine knows what `lanes` holds."""
+    """A vector of secret unsigned integers below 2^bits."""
 
     lanes: np.ndarray
+    """What the engine holds for them, such as ciphertexts or labels. The last axis runs over the numbers."""
     bits: int
 
     def __len__(self) -> int:
@@ -33,16 +36,17 @@ class Numbers:
         return Numbers(lanes, self.bits)
 
     def transposed(self, rows: int) -> "Numbers":
-        """Read the vector as a matrix of so many rows, and give it column by column."""
+        """Read the vector as a matrix of so many rows, and return it column by column."""
         if rows in (1, len(self)):
             return self
         matrix = self.lanes.reshape(*self.lanes.shape[:-1], rows, -1)
         return Numbers(matrix.swapaxes(-1, -2).reshape(self.lanes.shape), self.bits)
 
     def picked(self, rows: int, columns: np.ndarray) -> "Numbers":
-        """Read the vector as a matrix of so many rows, and give these columns of each row."""
+        """Read the vector as a matrix of so many rows, and return these columns of each row."""
         outer = self.lanes.shape[:-1]
-        return Numbers(self.lanes.reshape(*outer, rows, -1).take(columns, -1).reshape(*outer, -1), self.bits)
+        matrix = self.lanes.reshape(*outer, rows, -1)
+        return Numbers(matrix.take(columns, -1).reshape(*outer, -1), self.bits)
 
     @staticmethod
     def concatenate(*vectors: "Numbers") -> "Numbers":
@@ -63,15 +67,15 @@ class SelectionEngine(Part, ABC):
 
     @abstractmethod
     def less(self, a: Numbers, b: Numbers) -> Steps[Numbers]:
-        """Give one bit for each pair: whether a < b."""
+        """Return one bit for each pair: whether a < b."""
 
     @abstractmethod
     def order(self, a: Numbers, b: Numbers) -> Steps[tuple[Numbers, Numbers]]:
-        """Give the lesser and the greater of each pair."""
+        """Return the lesser and the greater of each pair."""
 
     @abstractmethod
     def add(self, a: Numbers, b: Numbers) -> Steps[Numbers]:
-        """Give the sums, which are one bit wider."""
+        """Return the sums, which are one bit wider."""
 
     @abstractmethod
     def flip(self, x: Numbers) -> Numbers:
@@ -79,11 +83,11 @@ class SelectionEngine(Part, ABC):
 
     @abstractmethod
     def join(self, high: Numbers, low: Numbers) -> Numbers:
-        """Give high·2^low.bits + low. The two may differ in width."""
+        """Return high·2^low.bits + low. The two may differ in width."""
 
     @abstractmethod
     def low(self, x: Numbers, bits: int) -> Steps[Numbers]:
-        """Give x mod 2^bits."""
+        """Return x mod 2^bits."""
 
     @abstractmethod
     def rebased(self, x: Numbers, source: Width, target: Width) -> Numbers:
@@ -91,24 +95,30 @@ class SelectionEngine(Part, ABC):
 
     @abstractmethod
     def reveal(self, x: Numbers, bits: int | None = None) -> Steps[list[int]]:
-        """The client gets x, or only x mod 2^bits. The server gets an empty list."""
+        """Show the client x, or only x mod 2^bits. The server gets an empty list."""
 
     def least(self, a: Numbers, b: Numbers) -> Steps[Numbers]:
-        """Give the lesser of each pair."""
-        return (yield from self.order(a, b))[0]
+        """Return the lesser of each pair."""
+        lesser, _ = yield from self.order(a, b)
+        return lesser
 
     def is_negative(self, x: Numbers) -> Steps[Numbers]:
-        """Give the sign bits of signed values, which are held with 2^(bits − 1) added."""
-        return self.less(x, self.from_server(np.full(len(x), 1 << x.bits - 1), len(x), x.bits))
+        """Return the sign bits of signed values, which are held with 2^(bits − 1) added."""
+        zeros = self.from_server(np.full(len(x), 2 ** (x.bits - 1)), len(x), x.bits)
+        return self.less(x, zeros)
 
 
 def checked(values: Known, count: int, bits: int) -> np.ndarray:
-    """A party's own numbers, as an array of a NumPy integer type or of Python's integers."""
+    """Return a party's own numbers as a flat array, or refuse them if they are not as stated."""
+    complaint = f"expected {count} whole numbers from 0 to 2^{bits} − 1"
     if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
         numbers = values.ravel()
     else:
-        numbers = np.array([] if values is None else values, object).ravel()
-        numbers = np.array([int(n) if hasattr(n, "__index__") else -1 for n in numbers], object)
-    if len(numbers) != count or (count and not 0 <= int(numbers.min()) <= int(numbers.max()) < 1 << bits):
-        raise UsageError(f"expected {count} whole numbers from 0 to 2^{bits} − 1")
+        given = np.array([] if values is None else values, object)
+        try:
+            numbers = np.array([operator.index(number) for number in given.flat], object)
+        except TypeError:
+            raise UsageError(complaint) from None
+    if len(numbers) != count or int(numbers.min(initial=0)) < 0 or int(numbers.max(initial=0)) >= 2**bits:
+        raise UsageError(complaint)
     return numbers

@@ -1,4 +1,9 @@
-"""The k least of a vector, by a sorting network whose layers each share their flights."""
+"""The k least of a vector, by a sorting network.
+
+1. Build the network, which depends only on the length and on k. `plan/sorting_network.py` does this.
+2. For each layer in turn, put each of its pairs of keys in order. A layer's pairs share their flights.
+3. Read the positions where the network leaves the k least.
+"""
 
 import numpy as np
 
@@ -10,8 +15,9 @@ from .engine import Numbers, SelectionEngine
 def top_k(
     engine: SelectionEngine, keys: Numbers, k: int, groups: int = 1, *, ordered: bool = False
 ) -> Steps[Numbers]:
-    """Give the k least keys, which come in rising order only if `ordered`. `groups` is as for `argmin`."""
+    """Return the k least keys, which come in rising order only if `ordered`. `groups` is as for `argmin`."""
     layers, winners = network(len(keys) // groups, k, ordered=ordered)
+    # The layers work in place, and the caller's keys must stay as they are.
     keys = Numbers(keys.lanes.copy(), keys.bits)
     with engine.party.phase("top-k"):
         for level, layer in enumerate(layers, 1):
@@ -23,5 +29,5 @@ def top_k(
 
 
 def in_every_group(positions: np.ndarray, groups: int) -> np.ndarray:
-    """The indices of these positions when `groups` vectors are interleaved."""
+    """Return the indices of these positions when `groups` vectors are interleaved."""
     return (positions[:, None] * groups + np.arange(groups)).ravel()

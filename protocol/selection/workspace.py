@@ -17,7 +17,10 @@ from .engine import Numbers, SelectionEngine
 
 
 class Workspace:
-    """The server has the `plan`. The client has the `inputs`, unless a third party sends them."""
+    """One party's values for one query of `batch` inputs.
+
+    The server has the `plan`. The client has the `inputs`, unless a third party sends them.
+    """
 
     def __init__(
         self, spec: Spec, engine: SelectionEngine, batch: int, plan: Plan | None, inputs: np.ndarray | None
@@ -32,35 +35,36 @@ class Workspace:
         """
 
     def work_out_own_values(self) -> None:
-        """The client evaluates in the clear every node that depends on nothing of the server's."""
-        for index in sorted(self.spec.clients_own)[1:] if self.clear else ():
+        """Evaluate in the clear every node that depends on nothing of the server's, if this is the client."""
+        if not self.clear:
+            return
+        for index in sorted(self.spec.clients_own - {0}):
             node = self.spec.nodes[index]
-            rows = [
-                node.operation.evaluate(
-                    *(self.clear[i][row] if i in self.clear else self.known(i) for i in node.operands)
-                )
-                for row in range(self.batch)
+            operands = [
+                self.clear[i] if i in self.clear else [self.known(i)] * self.batch for i in node.operands
             ]
+            rows = [node.operation.evaluate(*row) for row in zip(*operands, strict=True)]
             # The range comes from the server. If it is false, failing later would tell it about the input.
             self.clear[index] = np.array(rows, np.int64).clip(node.low, node.high)
 
     def known(self, index: int) -> np.ndarray | None:
-        """The value of a constant node, if this party knows it."""
+        """Return the value of a constant node, or None if this party does not know it."""
         operation = self.spec.nodes[index].operation
         if isinstance(operation, PublicValue):
             return operation.array
-        return self.plan.constants[index] if self.plan else None
+        return None if self.plan is None else self.plan.constants[index]
 
     def own_numbers(self, index: int) -> np.ndarray | None:
-        """The client's values of one of its own nodes, counted from the base of the node's width."""
+        """Return the values of one of the client's own nodes, counted from the base of the node's width."""
         if index not in self.clear:
             return None
         return self.clear[index].reshape(-1) - self.spec.nodes[index].width.base
 
     def read(self, index: int, width: Width | None = None, shape: Shape | None = None) -> Numbers:
-        """A node's values in the selection engine, moved to `width` and broadcast to `shape` if given."""
+        """Return a node's values in the selection engine, moved to `width` and broadcast to `shape`."""
         node = self.spec.nodes[index]
-        width, shape = width or node.width, node.shape if shape is None else shape
+        width = node.width if width is None else width
+        shape = node.shape if shape is None else shape
         if node.is_constant:
             return self.from_server(self.known(index), width, shape)
         numbers = self.engine.rebased(self.numbers[index], node.width, width)
@@ -68,16 +72,18 @@ class Workspace:
         return numbers if sources is None else numbers.picked(self.batch, sources)
 
     def from_server(self, values: np.ndarray | None, width: Width, shape: Shape) -> Numbers:
-        """The server's values, the same for each input. One that does not fit the width wraps."""
+        """Bring in the server's values, once for each input. One that does not fit the width wraps."""
         everywhere = None
-        if values is not None and self.plan:
-            residues = (values.astype(np.int64) - width.base) & (1 << width.bits) - 1
+        if values is not None and self.plan is not None:
+            residues = (values.astype(np.int64) - width.base) & (2**width.bits - 1)
             everywhere = np.broadcast_to(residues, (self.batch, *shape))
         return self.engine.from_server(everywhere, self.batch * math.prod(shape), width.bits)
 
     def phase(self, node: Node, name: str | None = None) -> AbstractContextManager[None]:
         """Report what follows under the node's operation, or `name`, inside any phase that the plan named."""
-        title = "/".join(filter(None, [node.phase, node.operation.name if name is None else name]))
+        if name is None:
+            name = node.operation.name
+        title = "/".join(part for part in (node.phase, name) if part)
         return self.engine.party.phase(title) if title else nullcontext()
 
 
@@ -90,7 +96,7 @@ class AffineEngine(Part, ABC):
 
     @abstractmethod
     def run(self, work: Workspace) -> Steps[list[Numbers]]:
-        """Give the plan's results, ready for the selection engine to reveal."""
+        """Return the plan's results, ready for the selection engine to reveal."""
 
     @abstractmethod
     def estimate(self, total: Estimate) -> None:

@@ -1,4 +1,9 @@
-"""Additive sharing: x = x₁ + … + xₙ mod m, where all shares but the last are uniform."""
+"""Additive sharing of x modulo m, among n holders.
+
+1. The dealer draws n − 1 uniform shares.
+2. The last share is x less their sum.
+3. All n holders together find x by adding their shares.
+"""
 
 from collections.abc import Iterable
 

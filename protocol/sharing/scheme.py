@@ -50,7 +50,10 @@ class Sharing(ABC):
         """Restore the values from shares by holder. If `signed`, the upper half of the range is negative."""
         if len(shares) < self.threshold or not shares.keys() <= set(self.holders):
             raise UsageError(f"restoring the values takes the shares of {self.threshold} of their holders")
-        values = self._combine({holder: self._reduced(share) for holder, share in shares.items()})
+        reduced = {holder: self._reduced(share) for holder, share in shares.items()}
+        if len({len(share) for share in reduced.values()}) > 1:
+            raise UsageError("the shares differ in length, so they are not shares of the same values")
+        values = self._combine(reduced)
         return np.where(2 * values >= self.modulus, values - self.modulus, values) if signed else values
 
     def deal(self, party: Party, values: ArrayLike) -> Steps[np.ndarray | None]:
@@ -69,7 +72,8 @@ class Sharing(ABC):
         self, party: Party, share: ArrayLike, *, signed: bool = False, timeout: float = math.inf
     ) -> Steps[np.ndarray]:
         """Swap shares with the other holders, and return the values. It takes `threshold` of them in all."""
-        own, others, needed = self._reduced(share), self._others(party), self.threshold - 1
+        own, others = self._reduced(share), self._others(party)
+        needed = self.threshold - 1
         yield from party.broadcast(others, OpenedShare(own), at_least=needed)
         size = self._size(len(own))
         messages = yield from party.gather(others, OpenedShare, size, timeout=timeout, at_least=needed)
@@ -77,7 +81,8 @@ class Sharing(ABC):
         return party.opened("values", self.combine({party.name: own, **shares}, signed=signed))
 
     @abstractmethod
-    def _combine(self, shares: dict[str, np.ndarray]) -> np.ndarray: ...
+    def _combine(self, shares: dict[str, np.ndarray]) -> np.ndarray:
+        """Restore the values from enough shares, which are reduced and of one length."""
 
     def _reduced(self, values: ArrayLike) -> np.ndarray:
         try:
@@ -92,6 +97,7 @@ class Sharing(ABC):
         return [holder for holder in self.holders if holder != party.name]
 
     def _size(self, count: int) -> int:
+        """Return the most bytes that a share of `count` values takes in a message."""
         return count * max(8, self.modulus.bit_length() // 8 + 1)
 
     def _checked(self, values: np.ndarray, count: int, sender: str) -> np.ndarray:

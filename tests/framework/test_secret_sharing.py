@@ -57,6 +57,7 @@ def test_mistakes_are_named():
         lambda: ShamirSharing(HOLDERS, 1),
         lambda: AdditiveSharing(["a", "a"]),
         lambda: SCHEMES[0].split([0.5], Seeded(0)),
+        lambda: ShamirSharing("ab", 2).combine({"a": [1], "b": [2, 3]}),
     ):
         with pytest.raises(UsageError):
             mistake()

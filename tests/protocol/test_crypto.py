@@ -21,7 +21,7 @@ from deadpan.protocol.crypto.dgk import Dgk, DgkHolder, U, subgroup_bits
 from deadpan.protocol.crypto.entropy import KAPPA, Entropy, Seeded
 from deadpan.protocol.crypto.fixed_base import FixedBase, FixedBaseModSquare
 from deadpan.protocol.crypto.multiexp import multiexp
-from deadpan.protocol.crypto.paillier import Paillier, PaillierHolder, PaillierKey
+from deadpan.protocol.crypto.paillier import ROWS_TO_SPLIT, Paillier, PaillierHolder, PaillierKey
 from deadpan.protocol.crypto.randomness_pool import RandomnessPool
 from deadpan.strategies import between
 
@@ -78,6 +78,15 @@ def test_multiexp_equals_one_power_at_a_time(data, reach, rows, columns):
         math.prod(pow(b, e, N) for b, e in zip(bases, row, strict=True)) % N for row in exponents.tolist()
     ]
     assert multiexp(bases, exponents, N) == expected
+
+
+@pytest.mark.parametrize("rows", [ROWS_TO_SPLIT - 1, ROWS_TO_SPLIT])
+def test_a_matrix_times_ciphertexts_is_the_same_whether_or_not_they_are_split(rows):
+    holder, other = schemes()
+    weights = np.random.default_rng(0).integers(-128, 128, (rows, 20), np.int8)
+    x = other.load(holder.encrypt(range(20)), 20)
+    assert (weights @ x).residues == multiexp(x.residues, weights, N * N)
+    assert holder.decrypt(weights @ x, signed=True) == (weights @ np.arange(20)).tolist()
 
 
 @pytest.mark.parametrize(("table", "modulus"), [(FixedBase, N), (FixedBaseModSquare, N * N)])
@@ -149,16 +158,16 @@ def test_draws_are_uniform():
 
 
 @given(st.lists(st.integers(0, 9) | st.sampled_from(["refill", "end"]), max_size=30))
-def test_a_stock_hands_out_each_value_once_and_in_order(moves):
+def test_a_pool_hands_out_each_value_once_and_in_order(moves):
     serial = iter(range(10_000))
-    stock, taken = RandomnessPool(lambda n: [next(serial) for _ in range(n)], step=4, guess=6, most=20), []
+    pool, taken = RandomnessPool(lambda n: [next(serial) for _ in range(n)], step=4, guess=6, most=20), []
     for move in moves:
         if move == "end":
-            stock.end_query()
+            pool.end_query()
         elif move == "refill":
-            stock.refill()
+            pool.refill()
         else:
-            taken += [value for batch in stock.take(move) for value in batch]
+            taken += [value for batch in pool.take(move) for value in batch]
     assert taken == list(range(sum(move for move in moves if isinstance(move, int))))
 
 

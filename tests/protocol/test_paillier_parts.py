@@ -60,6 +60,11 @@ async def test_masks_are_distinct_and_forty_bits_wider_than_the_values():
     assert len(set(blinded)) == 99 and max(blinded).bit_length() == 9 + 40
 
 
+async def test_values_too_wide_to_mask_under_the_key_are_refused():
+    with pytest.raises(UsageError, match="470 bits do not fit under a 512-bit key"):
+        await play(Blinding, lambda b: b.client(1, 470), lambda b: b.server(b.keys.scheme.plain([0]), 470))
+
+
 async def project(form, plan, x, transport="memory", sinks=()):
     shape = plan.spec.code, plan.spec.first
 

@@ -33,7 +33,7 @@ from deadpan.protocol.garbled.base_ot import POINT, ChooserPoints
 from deadpan.protocol.garbled.garbling import Decoding, Tables
 from deadpan.protocol.garbled.lookup import Entries, Lookup
 from deadpan.protocol.garbled.ot_extension import Choices, HashSeed, OtExtension
-from deadpan.protocol.paillier.dgk_engine import KEY_BITS
+from deadpan.protocol.paillier.dgk_engine import MAX_SORT_KEY_BITS
 from deadpan.protocol.suite import SUITES
 
 
@@ -146,7 +146,7 @@ async def test_the_masks_of_a_keys_low_bits_allow_for_the_common_norm():
 
     await play(DgkEngine, steps, steps, sinks=[(events := []).append])
     (blinded,) = opened(events, "blinded")
-    assert max(blinded).bit_length() >= KEY_BITS + 2 + KAPPA
+    assert max(blinded).bit_length() >= MAX_SORT_KEY_BITS + 2 + KAPPA
 
 
 async def test_each_connection_draws_its_own_delta_hash_key_scalars_and_trees():

@@ -17,10 +17,15 @@ class Term(NamedTuple):
     factors: np.ndarray | int = 1
     targets: np.ndarray | None = None
 
+    @property
+    def is_scaled(self) -> bool:
+        """Whether it has factors other than a plain 1."""
+        return isinstance(self.factors, np.ndarray) or self.factors != 1
+
     def apply(self, values: np.ndarray, result: np.ndarray) -> None:
         """Add the term to `result`. Both arrays have a row for each input of a batch."""
         part = values if self.sources is None else values.take(self.sources, axis=1)
-        if isinstance(self.factors, np.ndarray) or self.factors != 1:
+        if self.is_scaled:
             part = part * np.asarray(self.factors).astype(part.dtype)
         if self.targets is None:
             result += part
