@@ -71,7 +71,7 @@ def alignment(data: Path | None) -> dict[str, Any]:
         exif[0x0112] = 6
         Image.fromarray(np.rot90(grainy)).save(path, quality=92, exif=exif)
         faces = Faces(Pixels(), (150, 150), align=True, levels=256, window=1, search="quick")
-        figures = {"12_megapixel_seconds": least_seconds(lambda: faces.face(path))}
+        figures = {"12_megapixel_seconds": least_seconds(lambda: faces.aligned(path))}
     if data:
         found = {
             path: largest_face(read_image(path), quick=True)

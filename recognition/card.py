@@ -27,7 +27,7 @@ UNSURE = "unsure"
 
 
 class Target(Public, frozen=True):
-    """The integer n in an answer means low + n·step."""
+    """A number that a regressor predicts. The integer n in an answer means low + n·step."""
 
     name: Name
     low: Real
@@ -35,7 +35,7 @@ class Target(Public, frozen=True):
 
 
 class Card(Public, frozen=True):
-    """How to encode an input, and the names of the `classes` or else the `targets` in an answer."""
+    """A card says how to encode an input, and names the `classes` or else the `targets` in an answer."""
 
     inputs: Faces | Vectors
     classes: Annotated[tuple[Name, ...], Meta(max_length=MAX_CLASSES)] = ()
@@ -92,9 +92,10 @@ class Card(Public, frozen=True):
         if self.classes:
             return self.classes[answer[0] % len(self.classes)]
         limit = 1 << MAX_BITS
+        steps = [max(-limit, min(int(value), limit)) for value in answer]
         return {
-            target.name: target.low + target.step * max(-limit, min(int(value), limit))
-            for target, value in zip(self.targets, answer, strict=False)
+            target.name: target.low + target.step * count
+            for target, count in zip(self.targets, steps, strict=False)
         }
 
     def ranking(self, answer: Answer) -> tuple[str, ...]:

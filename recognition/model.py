@@ -23,7 +23,7 @@ class Model(Secret, frozen=True):
         self.card.check(self.plan.spec)
 
     def predict(self, source: Any, *, eyes: ArrayLike | None = None) -> str | dict[str, float]:
-        """Give the answer in the clear, which every private suite equals."""
+        """Return the answer for one input, computed in the clear. Every private suite gives the same."""
         return self.card.decode(self.plan.evaluate(self.card.encode(source, eyes=eyes).vector))
 
     def save(self, path: storage.PathLike) -> None:
@@ -44,9 +44,9 @@ class Model(Secret, frozen=True):
 def load_model_or_plan(path: storage.PathLike) -> Model | Plan:
     """Read a model file, which gives a plan alone if it has no card."""
     stored, plan = ModelFile.load(path)
+    if stored.card is None:
+        return plan
     try:
-        return (
-            plan if stored.card is None else Model(packing.convert(stored.card, Card), plan, stored.agreement)
-        )
+        return Model(packing.convert(stored.card, Card), plan, stored.agreement)
     except ValueError as error:
         raise UsageError(f"{path} is damaged: {error}") from None

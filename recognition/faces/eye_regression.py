@@ -7,30 +7,33 @@ stage looks at the face as the current guess would align it, and predicts how fa
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from msgspec import Meta
 
 from ... import cores
-from ...errors import UsageError
 from ...protocol.plan.node import Public
-from ..data.images import read_image
-from .alignment import EYES
-from .crops import Crops
+from .crops import Crops, read_if_possible
+from .pooling import gaussian_windows
 
 SIDE, GRID, BINS = 32, 8, 8
 """A stage sees a square of SIDE pixels, as GRID by GRID histograms of gradients in BINS directions."""
 PLACES = np.array([[0.31, 0.39], [0.69, 0.39]]) * SIDE - 0.5
-"""Where the guess goes in that square, which so shows the outline of the head."""
+"""The guessed pupils go here in that square, so that it shows the outline of the head."""
 TERMS = GRID * GRID * BINS + 1
 STAGES = 4
 MOST_SEARCHED, FEWEST_FOUND = 3000, 750
 RIDGE = 5e-5
 EYE_JITTER, FACE_JITTER = 0.08, 0.11
-"""How far training guesses move each eye, and both together, as shares of the distance between them."""
+"""Training moves each eye, and then both, by about these shares of the distance between them."""
 LONGEST_STEP = 0.33
 """A stage moves an eye at most this share of that distance along each axis, so the two never meet."""
+
+_ANGLES = np.arange(BINS) * 2 * np.pi / BINS
+_DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES), np.full(BINS, -0.7)]).astype(np.float32)
+"""Times a gradient and its length, a row is positive only within about 45° of its own direction."""
+_WINDOWS = gaussian_windows(SIDE, GRID, reach=4.45)
 
 Weights = Annotated[
     tuple[Annotated[float, Meta(ge=-1000, le=1000)], ...], Meta(min_length=4 * TERMS, max_length=4 * TERMS)
@@ -38,21 +41,18 @@ Weights = Annotated[
 
 
 class EyeRegressor(Public, frozen=True, dict=True):
-    """For each stage, a matrix from a face's histograms to the steps of its two eyes, row by row."""
+    """A regressor that corrects a guess at the pupils.
+
+    Each stage is a matrix, stored row by row, from a face's histograms to the steps of its two eyes.
+    """
 
     stages: Annotated[tuple[Weights, ...], Meta(min_length=1, max_length=8)]
 
     def pupils(self, image: np.ndarray, guess: np.ndarray) -> np.ndarray:
         """Return the two pupils, starting from a guess at them."""
         for weights in self._matrices:
-            guess = _stepped(guess, _histograms(image, guess) @ weights)
+            guess = _apply_steps(guess, _histograms(image, guess) @ weights)
         return guess
-
-    def face(self, image: np.ndarray, guess: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        """Return the aligned face, starting from a guess at its pupils."""
-        from .geometry import warp
-
-        return warp(image, self.pupils(image, guess), EYES * size - 0.5, size)
 
     @cached_property
     def _matrices(self) -> np.ndarray:
@@ -63,38 +63,53 @@ def fit_eye_regressor(pictures: Sequence[Any], crops: Crops) -> EyeRegressor | N
     """Fit to the detector's finds in a sample of small crops. Return None if it finds too few."""
     random = np.random.default_rng(0)
     sample = [pictures[row] for row in random.permutation(len(pictures))[:MOST_SEARCHED].tolist()]
-    found = [pair for pair in cores.map_ahead(_detected, sample) if pair is not None]
-    if len(found) < FEWEST_FOUND:
+    faces = [face for face in cores.map_ahead(_detect, sample) if face is not None]
+    if len(faces) < FEWEST_FOUND:
         return None
-    found += [(image[:, ::-1], pupils[::-1] * [-1, 1] + [image.shape[1] - 1, 0]) for image, pupils in found]
+    faces += [face.mirrored() for face in faces]
 
     # Each face is met twice: from the usual places, as in a query, and from somewhere near them.
-    images, truth = [image for image, _ in found] * 2, np.array([pupils for _, pupils in found] * 2)
-    usual = np.array([crops.pupils(image) for image, _ in found])
+    usual = np.array([crops.pupils(face.image) for face in faces])
     jitter = random.normal(0, EYE_JITTER, usual.shape) + random.normal(0, FACE_JITTER, (len(usual), 1, 2))
-    guesses = np.concatenate([usual, _stepped(usual, jitter.reshape(-1, 4))])
-    stages = []
+    guesses = np.concatenate([usual, _apply_steps(usual, jitter.reshape(-1, 4))])
     with cores.one_blas_thread:
-        for _ in range(STAGES):
-            histograms = np.array(list(map(_histograms, images, guesses)), float)
-            penalty = np.diag([RIDGE * len(images)] * (TERMS - 1) + [0])
-            steps = _steps(guesses, truth)
-            weights = np.linalg.solve(histograms.T @ histograms + penalty, histograms.T @ steps).round(4)
-            guesses = _stepped(guesses, histograms @ weights)
-            stages.append(tuple(weights.ravel().tolist()))
+        return _fit_stages(faces + faces, guesses)
+
+
+class _Face(NamedTuple):
+    image: np.ndarray
+    pupils: np.ndarray
+
+    def mirrored(self) -> "_Face":
+        last_column = self.image.shape[1] - 1
+        pupils = [(last_column - x, y) for x, y in reversed(self.pupils)]
+        return _Face(self.image[:, ::-1], np.array(pupils))
+
+
+def _fit_stages(faces: list[_Face], guesses: np.ndarray) -> EyeRegressor:
+    """Fit each stage by ridge regression to the errors that the stages before it leave."""
+    images, truth = [face.image for face in faces], np.array([face.pupils for face in faces])
+    penalty = RIDGE * len(faces) * np.eye(TERMS)
+    penalty[-1, -1] = 0  # the intercept is free
+    stages = []
+    for _ in range(STAGES):
+        histograms = np.array(list(map(_histograms, images, guesses)), float)
+        steps = _steps_between(guesses, truth)
+        weights = np.linalg.solve(histograms.T @ histograms + penalty, histograms.T @ steps).round(4)
+        guesses = _apply_steps(guesses, histograms @ weights)
+        stages.append(tuple(weights.ravel().tolist()))
     return EyeRegressor(tuple(stages))
 
 
-def _detected(picture: Any) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return a picture and its pupils, if the detector sees both."""
+def _detect(picture: Any) -> _Face | None:
+    """Return a picture with its pupils, if the detector sees both."""
     from .detector import face_in_small_crop
 
-    try:
-        image = read_image(picture)
-    except UsageError:
-        return None  # encoding the data set reports it
+    image = read_if_possible(picture)
+    if image is None:
+        return None
     face = face_in_small_crop(image)
-    return (image, face.eyes.pupils) if face and face.eyes.seen == 2 else None
+    return _Face(image, face.eyes.pupils) if face and face.eyes.seen == 2 else None
 
 
 def _histograms(image: np.ndarray, guess: np.ndarray) -> np.ndarray:
@@ -106,26 +121,21 @@ def _histograms(image: np.ndarray, guess: np.ndarray) -> np.ndarray:
     face = warp(image, guess, PLACES, (SIDE, SIDE))
     across, down = cv2.Sobel(face, cv2.CV_32F, 1, 0), cv2.Sobel(face, cv2.CV_32F, 0, 1)
     # Each pixel votes for the directions near its gradient's, and each cell sums the votes near it.
-    votes = np.maximum(_DIRECTIONS @ np.array([across, down, np.hypot(across, down)]).reshape(3, -1), 0)
+    gradients = np.array([across, down, np.hypot(across, down)]).reshape(3, -1)
+    votes = np.maximum(_DIRECTIONS @ gradients, 0)
     cells = np.cbrt(_WINDOWS @ votes.reshape(BINS, SIDE, SIDE) @ _WINDOWS.T).ravel()
     return np.append(cells / (np.linalg.norm(cells) + 1e-9), 1)
 
 
-_ANGLES = np.arange(BINS) * 2 * np.pi / BINS
-_DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES), np.full(BINS, -0.7)]).astype(np.float32)
-_FROM_CENTRES = (np.arange(SIDE) + 0.5) * GRID / SIDE - np.arange(GRID)[:, None] - 0.5
-_WINDOWS = (np.exp(-0.5 * (_FROM_CENTRES / 0.45) ** 2) * (abs(_FROM_CENTRES) < 2)).astype(np.float32)
-
-
 # A step is measured in the face's own frame. With points as complex numbers, that is a division by the
 # line from one eye to the other.
-def _steps(guesses: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def _steps_between(guesses: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Return the four numbers that take each guess to the truth."""
     eyes = guesses @ [1, 1j]
     return ((truth @ [1, 1j] - eyes) / np.diff(eyes)).view(float)
 
 
-def _stepped(guesses: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def _apply_steps(guesses: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Return each guess after its step."""
     eyes = guesses @ [1, 1j]
     eyes += steps.clip(-LONGEST_STEP, LONGEST_STEP).view(complex) * np.diff(eyes)

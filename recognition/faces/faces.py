@@ -13,13 +13,13 @@ from ..data.frames import has_frames
 from ..data.images import read_image
 from ..data.queries import Box, Encoded, Levels, narrow
 from ..data.sources import is_path, is_pipe, name_of, read_pipe
-from .alignment import align, align_found, resize
+from .alignment import align, align_found, align_pupils, resize
 from .crops import Crops, describe_crops
 from .eye_regression import EyeRegressor, fit_eye_regressor
 from .features import Features
 
 if TYPE_CHECKING:  # these load OpenCV, which a server never needs
-    from .detector import Found, Tracker
+    from .detector import Detection, Tracker
 
 Side = Annotated[int, Meta(ge=2, le=512)]
 Window = Annotated[int, Meta(ge=1, le=10_000)]
@@ -28,10 +28,8 @@ SMALL_CROP = 64
 MANY_CROPS = 1500
 """From this many small crops on, a regression places their eyes better than the detector does."""
 USUAL_EYES = "no face was found, so the eyes are put where the training pictures usually have them"
-UNSEEN_EYES = (
-    "no eye was seen, so their places are guessed",
-    "one eye was not seen, so its place is guessed",
-)
+NO_EYE = "no eye was seen, so their places are guessed"
+ONE_EYE = "one eye was not seen, so its place is guessed"
 
 
 class Aligned(NamedTuple):
@@ -91,17 +89,10 @@ class Faces(Public, frozen=True, tag="faces"):
             if not self.align:
                 return Aligned(resize(image, self.size))
             if self.crops and max(image.shape) <= SMALL_CROP and self.crops.resembles(image):
-                return self._small_crop(image, self.crops.pupils(image), with_note)
-            return self._largest(image, tracker)
+                return self._align_small_crop(image, self.crops.pupils(image), with_note)
+            return self._align_largest(image, tracker)
         except UsageError as error:
-            raise _named(error, source) from None
-
-    def face(
-        self, source: Any, eyes: ArrayLike | None = None, *, with_note: bool = True
-    ) -> tuple[np.ndarray, str]:
-        """Return the pixels and the note that `aligned` gives."""
-        face = self.aligned(source, eyes, with_note=with_note)
-        return face.pixels, face.note
+            raise _with_path(error, source) from None
 
     def vector(self, faces: Iterable[np.ndarray]) -> np.ndarray:
         """Return the vector of one face, or of the frames of a window together."""
@@ -113,7 +104,7 @@ class Faces(Public, frozen=True, tag="faces"):
 
     def encode(self, source: Any, eyes: ArrayLike | None = None) -> Encoded:
         """Encode the largest face in a picture."""
-        return self._encoded(self.aligned(_still(source), eyes))
+        return self._encoded(self.aligned(_single_picture(source), eyes))
 
     def encode_all(self, source: Any) -> list[Encoded]:
         """Encode every face in a picture, largest first. A picture with none raises NoFaceError."""
@@ -121,18 +112,20 @@ class Faces(Public, frozen=True, tag="faces"):
 
         if not self.align:
             raise UsageError("the model was trained with --align none, so it does not look for faces")
-        image = read_image(_still(source))
-        faces = every_face(image, quick=self.search == "quick") if max(image.shape) > SMALL_CROP else []
+        image = read_image(_single_picture(source))
+        is_small = max(image.shape) <= SMALL_CROP
+        faces = [] if is_small else every_face(image, quick=self.search == "quick")
         if faces:
-            return [self._encoded(self._found(image, face)) for face in faces]
+            return [self._encoded(self._align_detected(image, face)) for face in faces]
         try:
-            if max(image.shape) <= SMALL_CROP or (self.crops and self.crops.resembles(image)):
+            if is_small or (self.crops and self.crops.resembles(image)):
                 return [self.encode(image)]  # a crop has room for one face
             raise NoFaceError("no face found")
         except NoFaceError as error:
-            raise _named(error, source) from None
+            raise _with_path(error, source) from None
 
-    def _small_crop(self, image: np.ndarray, usual: np.ndarray, with_note: bool) -> Aligned:
+    def _align_small_crop(self, image: np.ndarray, usual: np.ndarray, with_note: bool) -> Aligned:
+        """Align a small picture that resembles the training crops. `usual` has their usual pupils."""
         from .detector import face_in_small_crop
 
         if self.eye_regressor and not with_note:
@@ -144,35 +137,37 @@ class Faces(Public, frozen=True, tag="faces"):
         pupils = usual if self.eye_regressor else found.eyes.pupils
         return Aligned(self._pixels(image, pupils), _note(found), found.box)
 
-    def _largest(self, image: np.ndarray, tracker: "Tracker | None") -> Aligned:
+    def _align_largest(self, image: np.ndarray, tracker: "Tracker | None") -> Aligned:
         from .detector import largest_face
 
-        if found := tracker.find(image) if tracker else largest_face(image, quick=self.search == "quick"):
-            return self._found(image, found)
+        found = tracker.find(image) if tracker else largest_face(image, quick=self.search == "quick")
+        if found:
+            return self._align_detected(image, found)
         if self.crops and self.crops.resembles(image):
             return Aligned(self._pixels(image, self.crops.pupils(image)), USUAL_EYES)
         raise NoFaceError("no face found")
 
-    def _found(self, image: np.ndarray, found: "Found") -> Aligned:
+    def _align_detected(self, image: np.ndarray, found: "Detection") -> Aligned:
         return Aligned(self._pixels(image, found.eyes.pupils), _note(found), found.box)
 
     def _pixels(self, image: np.ndarray, pupils: np.ndarray) -> np.ndarray:
+        """Return the aligned face, after the regressor has corrected the pupils if there is one."""
         if self.eye_regressor:
-            return self.eye_regressor.face(image, pupils, self.size)
+            return align_pupils(image, self.size, self.eye_regressor.pupils(image, pupils))
         return align_found(image, self.size, pupils)
 
     def _encoded(self, face: Aligned) -> Encoded:
         return Encoded(self.vector([face.pixels]), face.note, face.box)
 
 
-def _note(found: "Found") -> str:
-    notes = [f"{found.among} faces; took the largest"] if found.among > 1 else []
+def _note(found: "Detection") -> str:
+    notes = [f"{found.face_count} faces; took the largest"] if found.face_count > 1 else []
     if found.eyes.seen < 2:
-        notes.append(UNSEEN_EYES[found.eyes.seen])
+        notes.append(ONE_EYE if found.eyes.seen else NO_EYE)
     return "; ".join(notes)
 
 
-def _still(source: Any) -> Any:
+def _single_picture(source: Any) -> Any:
     """Return the source of one picture, and refuse a video or a folder."""
     if is_pipe(source):
         source = read_pipe(source)
@@ -181,5 +176,6 @@ def _still(source: Any) -> Any:
     return source
 
 
-def _named(error: UsageError, source: Any) -> UsageError:
+def _with_path(error: UsageError, source: Any) -> UsageError:
+    """Return the error with its source's path in front, if the source has one."""
     return type(error)(f"{source}: {error}") if is_path(source) else error

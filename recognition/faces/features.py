@@ -1,7 +1,6 @@
 """What is measured on a face. The settings travel in the model's card, so each is bounded."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -12,7 +11,7 @@ from ...arithmetic import ceil_div
 from ...errors import UsageError
 from ...protocol.plan.node import Public
 from .alignment import EYES
-from .pooling import cell_count, pool, unit_rows
+from .pooling import cell_count, gaussian_windows, pool, unit_rows
 from .zernike import local_moment_count, local_responses
 
 Grid = Annotated[int, Meta(ge=1, le=32)]
@@ -20,6 +19,7 @@ Block = Annotated[int, Meta(ge=2, le=31)]
 Order = Annotated[int, Meta(ge=1, le=4)]
 Bins = Annotated[int, Meta(ge=2, le=64)]
 Size = tuple[int, int]
+LBP_BINS = 59
 
 
 class Feature(Public, frozen=True):
@@ -30,7 +30,7 @@ class Feature(Public, frozen=True):
         raise NotImplementedError
 
     def measure(self, face: np.ndarray) -> np.ndarray:
-        """Return what one face adds to a window."""
+        """Return one face's measurements, which are averaged over the frames of a window."""
         raise NotImplementedError
 
     def combine(self, mean: np.ndarray) -> np.ndarray:
@@ -63,7 +63,8 @@ class Histograms(Feature, frozen=True):
     def combine(self, mean: np.ndarray) -> np.ndarray:
         return unit_rows(mean).ravel()
 
-    def _check(self, size: Size, codes: int) -> None:
+    def _check_grid(self, size: Size, codes: int) -> None:
+        """Refuse a grid with more cells a side than a face of this size has `codes`."""
         if codes < self.grid:
             raise UsageError(
                 f"a grid of {self.grid} is finer than a {size[0]}x{size[1]} image allows "
@@ -79,7 +80,7 @@ class Qlzm(Histograms, frozen=True, tag="qlzm"):
     overlap: bool = True
 
     def length(self, size: Size) -> int:
-        self._check(size, min(size) - self.block if self.overlap else min(size) // self.block)
+        self._check_grid(size, min(size) - self.block if self.overlap else min(size) // self.block)
         return cell_count(self.grid) * 4 ** local_moment_count(self.order)
 
     def measure(self, face: np.ndarray) -> np.ndarray:
@@ -95,13 +96,13 @@ class Pmh(Histograms, frozen=True, tag="pmh"):
     bins: Bins = 18
 
     def length(self, size: Size) -> int:
-        self._check(size, min(size) - self.block)
+        self._check_grid(size, min(size) - self.block)
         return local_moment_count(self.order) * cell_count(self.grid) * self.bins
 
     def measure(self, face: np.ndarray) -> np.ndarray:
         moments = _polar(local_responses(face, self.order, self.block).astype(float), self.bins)
         return np.concatenate(
-            [pool(phase.astype(int), self.bins, self.grid, size) for phase, size in moments]
+            [pool(phase.astype(int), self.bins, self.grid, magnitude) for phase, magnitude in moments]
         )
 
 
@@ -109,14 +110,14 @@ class Lbp(Histograms, frozen=True, tag="lbp"):
     """The paper's baseline: 59-bin uniform local binary patterns in disjoint cells."""
 
     def length(self, size: Size) -> int:
-        self._check(size, min(size))
-        return self.grid**2 * 59
+        self._check_grid(size, min(size))
+        return self.grid**2 * LBP_BINS
 
     def measure(self, face: np.ndarray) -> np.ndarray:
         from skimage.feature import local_binary_pattern
 
         codes = local_binary_pattern(face.copy(), 8, 1, "nri_uniform").astype(int)
-        return pool(codes, 59, self.grid, sigma=np.inf)[: self.grid**2]
+        return pool(codes, LBP_BINS, self.grid, sigma=np.inf)[: self.grid**2]  # the outer grid alone
 
 
 class SoftPmh(Histograms, frozen=True, tag="soft-pmh"):
@@ -132,12 +133,13 @@ class SoftPmh(Histograms, frozen=True, tag="soft-pmh"):
     bins: Bins = 16
 
     def length(self, size: Size) -> int:
-        self._check(size, min(size) - max(self.block, 3))
+        self._check_grid(size, min(size) - max(self.block, 3))
         return 3 * self.grid * ceil_div(self.grid, 2) * self.bins
 
     def combine(self, mean: np.ndarray) -> np.ndarray:
         values = super().combine(mean)
-        return np.minimum(values * np.sqrt(len(values) / 3) / 2.25, 1)  # few pass 2.25 times the RMS
+        # The three rows have unit length, which fixes the values' RMS. Few pass 2.25 times that.
+        return np.minimum(values * np.sqrt(len(values) / 3) / 2.25, 1)
 
     def measure(self, face: np.ndarray) -> np.ndarray:
         return unit_rows(self._left_half(face) + self._left_half(face[:, ::-1]))
@@ -151,22 +153,34 @@ class SoftPmh(Histograms, frozen=True, tag="soft-pmh"):
 
     def _left_half(self, face: np.ndarray) -> np.ndarray:
         """Return a row of unit length for each of the three moments, over the left half of the grid."""
+        height, width = face.shape
         rows = []
         for order, block in (1, 3), (2, self.block):
-            responses = local_responses(face, order, block)
-            down, across = _bells(len(responses), self.grid), _bells(responses.shape[2], self.grid)
-            across = across[: ceil_div(self.grid, 2)]
-            across = across[:, across.any(axis=0)]
-            for phase, size in _polar(responses[..., : across.shape[1]], self.bins):
-                # One spare bin takes the votes that wrap round.
-                whole = np.floor(phase)
-                places = np.arange(phase.size).reshape(phase.shape) * (self.bins + 1) + whole.astype(int)
-                votes, upper = np.zeros(phase.size * (self.bins + 1), np.float32), size * (phase - whole)
-                votes[places], votes[places + 1] = size - upper, upper
-                cells = across @ (down @ votes.reshape(len(phase), -1)).reshape(self.grid, -1, self.bins + 1)
-                cells[..., 0] += cells[..., -1]
-                rows.append(np.cbrt(cells[..., :-1]).ravel())
+            down = gaussian_windows(height - block, self.grid, reach=3)
+            across = gaussian_windows(width - block, self.grid, reach=3)[: ceil_div(self.grid, 2)]
+            across = across[:, across.any(axis=0)]  # the columns that the left cells reach
+            responses = local_responses(face[:, : across.shape[1] + block], order, block)
+            for phase, magnitude in _polar(responses, self.bins):
+                rows.append(np.cbrt(self._histograms(phase, magnitude, down, across)).ravel())
         return unit_rows(np.array(rows))
+
+    def _histograms(
+        self, phase: np.ndarray, magnitude: np.ndarray, down: np.ndarray, across: np.ndarray
+    ) -> np.ndarray:
+        """Return each cell's histogram. `down` and `across` are the cells' windows along the two axes."""
+        # Each pixel shares its magnitude between two bins. A spare bin takes the votes that wrap round.
+        slots = self.bins + 1
+        lower_bin = np.floor(phase)
+        upper_vote = (magnitude * (phase - lower_bin)).ravel()
+        places = np.arange(0, phase.size * slots, slots) + lower_bin.astype(int).ravel()
+        votes = np.zeros(phase.size * slots, np.float32)
+        votes[places] = magnitude.ravel() - upper_vote
+        votes[places + 1] = upper_vote
+
+        by_row_of_cells = down @ votes.reshape(len(phase), -1)
+        cells = across @ by_row_of_cells.reshape(self.grid, -1, slots)
+        cells[..., 0] += cells[..., -1]
+        return cells[..., :-1]
 
 
 Features = Pixels | Qlzm | Pmh | Lbp | SoftPmh
@@ -184,7 +198,8 @@ FEATURES: dict[str, Features] = {
 def qlzm_codes(face: ArrayLike, block: int = 7, order: int = 2, *, overlap: bool = True) -> np.ndarray:
     """Return a code for each block of an 8-bit image. Bit i says that the block's response i is positive."""
     positive = local_responses(np.asarray(face), order, block, overlap=overlap) > 0
-    return np.einsum("rbc,b->rc", positive, 1 << np.arange(positive.shape[1]))
+    bit_values = 1 << np.arange(positive.shape[1])
+    return np.einsum("rbc,b->rc", positive, bit_values)
 
 
 def _polar(responses: np.ndarray, bins: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -192,18 +207,12 @@ def _polar(responses: np.ndarray, bins: int) -> Iterator[tuple[np.ndarray, np.nd
     for part in range(0, responses.shape[1], 2):
         real, imaginary = responses[:, part], responses[:, part + 1]
         turns = np.arctan2(imaginary, real) / (2 * np.pi)
-        turns += turns < 0
+        turns -= np.floor(turns)
         yield np.minimum(turns * bins, bins - 1e-3), np.sqrt(real**2 + imaginary**2)
 
 
-@lru_cache(16)
-def _bells(codes: int, grid: int) -> np.ndarray:
-    """Return a Gaussian window along one axis for each cell, cut off at three deviations."""
-    deviations = ((np.arange(codes) + 0.5) * grid / codes - np.arange(grid)[:, None] - 0.5) / 0.45
-    return (np.exp(-0.5 * deviations**2) * (abs(deviations) < 3)).astype(np.float32)
-
-
 def _mean(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    """Return the mean of some arrays, holding only one of them at a time."""
     total, count = np.zeros(()), 0
     for array in arrays:
         total, count = total + array, count + 1

@@ -26,7 +26,8 @@ def warp(image: np.ndarray, pair: np.ndarray, places: np.ndarray, size: tuple[in
         low = np.clip(pair.mean(axis=0) - reach, 0, limit - 1).astype(int)
         high = np.clip(pair.mean(axis=0) + reach, low + 1, limit).astype(int)
         shrunk = np.ceil((high - low) * zoom).astype(int)
-        image = cv2.resize(image[low[1] : high[1], low[0] : high[0]], shrunk, interpolation=cv2.INTER_AREA)
+        (left, top), (right, bottom) = low, high
+        image = cv2.resize(image[top:bottom, left:right], shrunk, interpolation=cv2.INTER_AREA)
         pair = (pair - low + 0.5) * shrunk / (high - low) - 0.5
     matrix = similarity(pair, places)
     return cv2.warpAffine(image, matrix, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)

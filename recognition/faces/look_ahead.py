@@ -21,7 +21,8 @@ def look_ahead(sources: Iterable[Any], *, all_faces: bool = False) -> None:
 
     Encoding them later then takes a time that does not depend on the search. Other inputs are passed over.
     """
-    list(cores.map_ahead(partial(_search, all_faces=all_faces), islice(_pictures(sources), MOST_PICTURES)))
+    pictures = islice(_pictures(sources), MOST_PICTURES)
+    list(cores.map_ahead(partial(_search, all_faces=all_faces), pictures))
 
 
 def _pictures(sources: Iterable[Any]) -> Iterator[Any]:
@@ -35,7 +36,7 @@ def _pictures(sources: Iterable[Any]) -> Iterator[Any]:
 
 
 def _search(picture: Any, all_faces: bool) -> None:
-    from .detector import remember
+    from .detector import search_and_cache
 
     with suppress(UsageError):
-        remember(read_image(picture), all_faces=all_faces)
+        search_and_cache(read_image(picture), all_faces=all_faces)

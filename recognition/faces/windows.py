@@ -33,7 +33,7 @@ def numbered_frames(source: Any) -> Iterator[NumberedFrame]:
 
 
 @dataclass
-class _Run:
+class _Step:
     """The frames from one answer to the next. Only the sum of their measurements is kept."""
 
     first: int
@@ -45,7 +45,7 @@ class _Run:
 
 
 class Windows:
-    """Takes a video's frames in order, and after every `step` of them gives a query for the last `length`.
+    """A sliding window, which after every `step` frames gives a query for the last `length` of them.
 
     `length` is rounded up to whole steps. Frames with no face are left out, and the note counts them.
     """
@@ -53,39 +53,40 @@ class Windows:
     def __init__(self, faces: Faces, name: str, length: int, step: int, *, tracked: bool) -> None:
         from .detector import Tracker
 
-        self.faces, self._name, self._step = faces, name, step
+        self.faces, self._name, self._step_length = faces, name, step
         self._tracker = Tracker(quick=faces.search == "quick") if tracked else None
-        self._runs: deque[_Run] = deque(maxlen=ceil_div(length, step))
+        self._steps: deque[_Step] = deque(maxlen=ceil_div(length, step))
 
     def add(self, number: int, frame: Frame | None) -> list[Query]:
         """Take the next item of `numbered_frames`, and return the query that it completes, if any."""
         if frame is None:
-            is_unfinished = self._runs and number % self._step
+            is_unfinished = len(self._steps) > 0 and number % self._step_length != 0
             return [self._query(number - 1)] if is_unfinished else []
-        if not self._runs or number % self._step == 0:
-            self._runs.append(_Run(number, frame.time))
-        run = self._runs[-1]
+        if not self._steps or number % self._step_length == 0:
+            self._steps.append(_Step(number, frame.time))
+        step = self._steps[-1]
         try:
             face = self.faces.aligned(frame.picture, tracker=self._tracker)
         except UsageError as error:
-            run.errors.append(type(error)(str(error)))  # without its traceback, which holds the pixels
+            step.errors.append(type(error)(str(error)))  # without its traceback, which holds the pixels
         else:
-            run.total = run.total + self.faces.features.measure(face.pixels)
-            run.notes.append(face.note)
-            run.box = face.box
-        return [self._query(number)] if (number + 1) % self._step == 0 else []
+            step.total = step.total + self.faces.features.measure(face.pixels)
+            step.notes.append(face.note)
+            step.box = face.box
+        return [self._query(number)] if (number + 1) % self._step_length == 0 else []
 
     def _query(self, last: int) -> Query:
-        oldest = self._runs[0]
+        """Return the query for the window that ends with frame number `last`."""
+        oldest = self._steps[0]
         place: dict[str, Any] = {"frames": [oldest.first, last]}
         if oldest.time is not None:
             place["time"] = round(oldest.time, 3)
-        notes = [note for run in self._runs for note in run.notes]
-        errors = [error for run in self._runs for error in run.errors]
-        newest = self._runs[-1]
+        notes = [note for step in self._steps for note in step.notes]
+        errors = [error for step in self._steps for error in step.errors]
+        newest = self._steps[-1]
         if not newest.notes:  # a face that has left gets no more answers from its earlier frames
             return Query.failed(self._name, newest.errors[0], place)
-        mean = sum((run.total for run in self._runs), np.zeros(())) / len(notes)
+        mean = sum((step.total for step in self._steps), np.zeros(())) / len(notes)
         remarks = [note for note in dict.fromkeys(notes) if note][:MOST_NOTES]
         if errors:
             remarks.append(f"left out {len(errors)} of {len(errors) + len(notes)} frames ({errors[0]})")

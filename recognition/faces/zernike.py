@@ -40,7 +40,7 @@ def zernike_moments(image: ArrayLike, order: int, block: int | None = None) -> n
     if block is None and pixels.shape[0] != pixels.shape[1]:
         raise UsageError("global moments need a square image")
     side = block or len(pixels)
-    return tiles(pixels, side) @ _analysis(order, side).T
+    return tiles(pixels, side) @ _moment_matrix(order, side).T
 
 
 def reconstruct(moments: np.ndarray, order: int, block: int) -> np.ndarray:
@@ -49,8 +49,8 @@ def reconstruct(moments: np.ndarray, order: int, block: int) -> np.ndarray:
     The paper's plain sum of moments times bases assumes that they are orthogonal. On a square inside
     the disk they are not, and it leaves a lattice of dots, so this solves for the sum with these moments.
     """
-    analysis = _analysis(order, block)
-    parts = np.concatenate([np.real(analysis), np.imag(analysis)])
+    matrix = _moment_matrix(order, block)
+    parts = np.concatenate([np.real(matrix), np.imag(matrix)])
     inverse = np.linalg.pinv(parts @ parts.T, 1e-12, hermitian=True)
     blocks = np.concatenate([np.real(moments), np.imag(moments)], axis=2) @ inverse @ parts
     rows, columns = blocks.shape[:2]
@@ -72,25 +72,28 @@ def local_responses(image: np.ndarray, order: int, block: int, *, overlap: bool 
     columns = pixels.shape[1] - block
     # With a row's N shifts stacked, N successive stacks are the blocks of one row of the output.
     shifts = sliding_window_view(pixels[:-1, :-1], columns, axis=1).reshape(-1, columns)
-    return filters @ sliding_window_view(shifts, block**2, axis=0)[::block].swapaxes(1, 2)
+    blocks = sliding_window_view(shifts, block**2, axis=0)[::block]  # rows, columns, pixels
+    return filters @ blocks.swapaxes(1, 2)
 
 
 def local_moment_count(order: int) -> int:
     """Count the moments with m > 0, which are the ones that local features use."""
-    return sum(m > 0 for _, m in indices(order))
+    return len([m for _, m in indices(order) if m > 0])
 
 
 def tiles(image: np.ndarray, side: int) -> np.ndarray:
     """Return the disjoint squares, flattened, in shape (rows, columns, side²). The remainder is unused."""
-    return sliding_window_view(image, (side, side))[::side, ::side].reshape(len(image) // side, -1, side**2)
+    squares = sliding_window_view(image, (side, side))[::side, ::side]
+    return squares.reshape(len(squares), -1, side**2)
 
 
 def _points(side: int) -> np.ndarray:
+    """Return u + iv for each pixel of a block."""
     axis = 2 * np.arange(side) + 1 - side
     return axis[None, :] + 1j * axis[:, None]
 
 
-def _analysis(order: int, side: int) -> np.ndarray:
+def _moment_matrix(order: int, side: int) -> np.ndarray:
     """Return the paper's equation 3 as a matrix. A pixel's area is 2/N²."""
     rows = [(n + 1) * zernike_basis(n, m, side).conj().ravel() for n, m in indices(order)]
     return np.array(rows) * (2 / np.pi / side**2)
@@ -112,4 +115,6 @@ def _integer_filters(order: int, side: int) -> np.ndarray:
             basis = radial * np.prod([point] * m, axis=0)
             parts += [basis.real, basis.imag]
     filters = np.array(parts)
-    return filters.astype(np.float32) if 255 * abs(filters).sum(axis=1).max() < 1 << 24 else filters
+    largest_response = 255 * abs(filters).sum(axis=1).max()
+    float32_is_exact = largest_response < 1 << 24
+    return filters.astype(np.float32) if float32_is_exact else filters

@@ -32,7 +32,7 @@ def model():
 
 
 def aligned(picture, side):
-    return Faces(Pixels(), (side, side), True, 256, 1).face(picture)[0]
+    return Faces(Pixels(), (side, side), True, 256, 1).aligned(picture).pixels
 
 
 def pupils_in(picture):

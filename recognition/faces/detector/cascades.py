@@ -31,12 +31,17 @@ def hits(image: np.ndarray, cascade: str, growth: float, smallest: int, largest:
         )
     boxes = np.array(found, np.float32).reshape(-1, 4)
     boxes = boxes[np.lexsort(boxes.T[::-1])]  # OpenCV's threads report them in any order
-    return np.column_stack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2]])
+    corners, sizes = boxes[:, :2], boxes[:, 2:]
+    return np.column_stack([corners + sizes / 2, sizes[:, 0]])
 
 
 @contextmanager
 def _borrowed(name: str) -> Iterator[Any]:
-    """Lend a cascade to one thread. It keeps the picture that it is searching, and is slow to load."""
+    """Lend a cascade to one thread.
+
+    Threads cannot share one, because it holds the picture that it is searching. It is slow to load, so it is
+    kept for the next search.
+    """
     with _lock:
         classifier = _idle[name].pop() if _idle[name] else _load(name)
     try:

@@ -11,24 +11,26 @@ from PIL import Image
 
 from ...data.queries import Box
 from ..geometry import size_of
-from .eyes import Eyes, glance_at_eyes, seek_eyes
-from .search import CROP, Candidate, Search, candidates
+from .eyes import Eyes, find_eyes, find_eyes_in_small_crop
+from .search import CROP_SIDE, Candidate, Search, candidates
 
 # These look for a crop that its face fills, and for a photograph's upright, tilted and distant faces.
-FILLED = Search(CROP, margin=20, smallest=44, fewest_hits=8, sure_hits=8, growth=1.08)
+FILLED = Search(CROP_SIDE, margin=20, smallest=44, fewest_hits=8, sure_hits=8, growth=1.08)
 UPRIGHT = Search(320, margin=24, smallest=24, fewest_hits=4)
 COARSE = Search(320, margin=24, smallest=24, fewest_hits=4, sure_hits=6, coarse=True)
 TILTED = [Search(240, margin=24, smallest=24, fewest_hits=6, tilt=tilt) for tilt in (30, -30)]
 DISTANT = Search(1024, margin=0, smallest=20, fewest_hits=6)
 PHOTOGRAPH_SEARCHES = (UPRIGHT, *TILTED, DISTANT)
 LENIENT_SEARCHES = (
-    Search(CROP, margin=20, smallest=32, fewest_hits=1, sure_hits=2, growth=1.08),
-    Search(CROP, margin=20, smallest=32, fewest_hits=1, sure_hits=3, growth=1.08, cascade="frontalface_alt2"),
+    Search(CROP_SIDE, margin=20, smallest=32, fewest_hits=1, sure_hits=2, growth=1.08),
+    Search(
+        CROP_SIDE, margin=20, smallest=32, fewest_hits=1, sure_hits=3, growth=1.08, cascade="frontalface_alt2"
+    ),
 )
 """These take few hits for a face, which is safe only because a crop has few windows."""
-SMALL_CROP = Search(CROP, margin=10, smallest=38, fewest_hits=1, growth=1.1, cascade="frontalface_alt2")
+SMALL_CROP = Search(CROP_SIDE, margin=10, smallest=38, fewest_hits=1, growth=1.1, cascade="frontalface_alt2")
 TURNED = [
-    Search(CROP, margin=12, smallest=32, fewest_hits=1, growth=1.1, cascade=cascade, tilt=tilt)
+    Search(CROP_SIDE, margin=12, smallest=32, fewest_hits=1, growth=1.1, cascade=cascade, tilt=tilt)
     for cascade, tilt in [
         ("profileface", 0),
         ("frontalface_alt2", 25),
@@ -38,18 +40,18 @@ TURNED = [
 ]
 FEWEST_TONES, MOST_DIM_TONES = 6, 110
 """A range of grey levels between these is stretched. A narrower one is blank, and a wider one is well lit."""
-MOST_REMEMBERED = 4096
+MOST_CACHED = 4096
 
-_remembered: "dict[tuple[bytes, bool, bool], list[Found]]" = {}
-_remembering = threading.Lock()
+_cache: "dict[tuple[bytes, bool, bool], list[Detection]]" = {}
+_cache_lock = threading.Lock()
 
 
-class Found(NamedTuple):
-    """A face's box and eyes. If it was taken as the largest of several, `among` is their number."""
+class Detection(NamedTuple):
+    """A face's box and eyes. If it was taken as the largest of several, `face_count` is their number."""
 
     box: Box
     eyes: Eyes
-    among: int = 1
+    face_count: int = 1
 
 
 class Attempt(NamedTuple):
@@ -59,53 +61,56 @@ class Attempt(NamedTuple):
     reduced: np.ndarray
     search: Search
 
-    def largest_face(self, near: Box | None = None) -> Found | None:
+    def largest_face(self, near: Box | None = None) -> Detection | None:
         """Return the largest face that this search finds, if any."""
         places = candidates(self.reduced, size_of(self.image), self.search, near)
         for rank, place in enumerate(places):
             if face := self.confirmed(place):
                 others = [other for other in places[rank + 1 :] if other.sure or self.confirmed(other)]
-                return face._replace(among=1 + len(others))
+                return face._replace(face_count=1 + len(others))
             if self.search.coarse:
                 break  # the finer search must judge this place before a smaller face is taken
         return None
 
-    def confirmed(self, place: Candidate) -> Found | None:
+    def confirmed(self, place: Candidate) -> Detection | None:
         """Return the face at a place, unless it lacks an eye and has few hits or only coarse ones."""
-        eyes = seek_eyes(self.image, place.pupils)
+        eyes = find_eyes(self.image, place.pupils)
         is_face = eyes.seen == 2 or (place.sure and not self.search.coarse)
-        return Found(place.box, eyes) if is_face else None
+        return Detection(place.box, eyes) if is_face else None
 
 
-def largest_face(image: np.ndarray, *, quick: bool = False, near: Box | None = None) -> Found | None:
+def largest_face(image: np.ndarray, *, quick: bool = False, near: Box | None = None) -> Detection | None:
     """Return the largest face from the first search that finds one, or None.
 
     A `quick` search begins with a coarse one, which does not count faces much smaller than the largest.
     With `near`, only a face of about that place and size is sought.
     """
-    faces = _search(image, quick, near) if near else _recalled(image, quick, all_faces=False)
+    faces = _search(image, quick, near) if near else _cached_search(image, quick, all_faces=False)
     return faces[0] if faces else None
 
 
-def every_face(image: np.ndarray, *, quick: bool = False) -> list[Found]:
+def every_face(image: np.ndarray, *, quick: bool = False) -> list[Detection]:
     """Return all the faces in a picture, largest first."""
-    return _recalled(image, quick, all_faces=True)
+    return _cached_search(image, quick, all_faces=True)
 
 
-def remember(image: np.ndarray, *, all_faces: bool) -> None:
+def search_and_cache(image: np.ndarray, *, all_faces: bool) -> None:
     """Search a picture now, as any model might, so that the same search later takes no time."""
     for quick in False, True:
-        key, faces = (_digest(image), quick, all_faces), _recalled(image, quick, all_faces)
-        with _remembering:
-            _remembered[key] = faces
-            if len(_remembered) > MOST_REMEMBERED:
-                del _remembered[next(iter(_remembered))]
+        faces = _cached_search(image, quick, all_faces)
+        with _cache_lock:
+            _cache[_digest(image), quick, all_faces] = faces
+            if len(_cache) > MOST_CACHED:
+                oldest = next(iter(_cache))
+                del _cache[oldest]
 
 
-def face_in_small_crop(image: np.ndarray) -> Found | None:
+def face_in_small_crop(image: np.ndarray) -> Detection | None:
     """Return the face in a small picture that is known to look like a tight crop, from one brief search."""
     places = candidates(image, size_of(image), SMALL_CROP)
-    return Found(places[0].box, glance_at_eyes(image, places[0].pupils)) if places else None
+    if not places:
+        return None
+    return Detection(places[0].box, find_eyes_in_small_crop(image, places[0].pupils))
 
 
 def hints_at_turned_head(image: np.ndarray) -> bool:
@@ -117,8 +122,10 @@ def hints_at_turned_head(image: np.ndarray) -> bool:
 def attempts(image: np.ndarray, *, quick: bool) -> Iterator[Attempt]:
     """Yield the searches of a picture in the order in which to try them."""
     reduced = _reduced(image)
-    first = (FILLED, COARSE) if quick and max(image.shape) > UPRIGHT.side else (FILLED,)
-    for search in (*first, *PHOTOGRAPH_SEARCHES, *LENIENT_SEARCHES):
+    yield Attempt(image, reduced, FILLED)
+    if quick and max(image.shape) > UPRIGHT.side:
+        yield Attempt(image, reduced, COARSE)
+    for search in *PHOTOGRAPH_SEARCHES, *LENIENT_SEARCHES:
         yield Attempt(image, reduced, search)
     for brighter in _brightened(image):
         reduced = _reduced(brighter)
@@ -126,23 +133,25 @@ def attempts(image: np.ndarray, *, quick: bool) -> Iterator[Attempt]:
             yield Attempt(brighter, reduced, search)
 
 
-def _recalled(image: np.ndarray, quick: bool, all_faces: bool) -> list[Found]:
-    """Return what `remember` found in the same pixels, or else search them."""
-    faces = _remembered.get((_digest(image), quick, all_faces)) if _remembered else None
+def _cached_search(image: np.ndarray, quick: bool, all_faces: bool) -> list[Detection]:
+    """Return what `search_and_cache` found in the same pixels, or else search them."""
+    faces = _cache.get((_digest(image), quick, all_faces)) if _cache else None
     if faces is not None:
         return faces
     return _search_all(image, quick) if all_faces else _search(image, quick, None)
 
 
-def _search(image: np.ndarray, quick: bool, near: Box | None) -> list[Found]:
+def _search(image: np.ndarray, quick: bool, near: Box | None) -> list[Detection]:
+    """Return the largest face from the first search that finds one, in a list that is otherwise empty."""
     for attempt in attempts(image, quick=quick):
         if face := attempt.largest_face(near):
             return [face]
     return []
 
 
-def _search_all(image: np.ndarray, quick: bool) -> list[Found]:
-    faces: list[Found] = []
+def _search_all(image: np.ndarray, quick: bool) -> list[Detection]:
+    """Return every face that any search finds, largest first."""
+    faces: list[Detection] = []
     for attempt in attempts(image, quick=quick):
         if faces and attempt.search in LENIENT_SEARCHES:
             continue  # they could take a whole group for one face
@@ -158,7 +167,7 @@ def _digest(image: np.ndarray) -> bytes:
 
 
 def _reduced(image: np.ndarray) -> np.ndarray:
-    """Average whole blocks of pixels, which is quick, and leaves every search as much as it uses."""
+    """Shrink a large picture by averaging whole blocks of pixels, to no less than any search uses."""
     block = max(image.shape) // 1000
     return np.asarray(Image.fromarray(image).reduce(block)) if block > 1 else image
 

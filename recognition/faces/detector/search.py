@@ -11,10 +11,10 @@ from ..geometry import moved
 from .cascades import hits
 from .eyes import usual_pupils
 
-CROP = 48
+CROP_SIDE = 48
 """A picture that its face fills is searched at this size."""
-WINDOW = 20
-"""The side of the face cascades' own window."""
+WINDOW_SIDE = 20
+"""The face cascades were trained on windows of this side."""
 SMALLER, LARGER = 0.6, 1.6
 """The hits on one face have sides between these multiples of the face's."""
 
@@ -34,7 +34,10 @@ class Search(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A group of hits, with the usual places of its pupils. If `sure`, it needs no eyes to confirm it."""
+    """A place where a face may be, with the usual places of its pupils.
+
+    A `sure` one has so many hits that it needs no eyes to confirm it.
+    """
 
     box: Box
     pupils: np.ndarray
@@ -42,6 +45,8 @@ class Candidate(NamedTuple):
 
 
 class _Group(NamedTuple):
+    """The mean of some hits that nearly coincide, and their number."""
+
     middle: np.ndarray
     side: float
     hits: int
@@ -55,7 +60,8 @@ def candidates(
     `image` may be a reduced copy of the picture, whose own `size` the results are measured in. With `near`,
     only a face of about that place and size is sought.
     """
-    scaled_size = np.ceil(size * np.clip(size.max(), CROP, search.side) / size.max()).astype(int)
+    longer_side = np.clip(size.max(), CROP_SIDE, search.side)
+    scaled_size = np.ceil(size * longer_side / size.max()).astype(int)
     zoom = scaled_size / size
     smallest, largest = search.smallest, int(scaled_size.max()) + 2 * search.margin
     if near is not None:
@@ -64,7 +70,8 @@ def candidates(
         if largest < smallest:
             return []
 
-    scaled = np.pad(cv2.resize(image, scaled_size, interpolation=cv2.INTER_AREA), search.margin, "edge")
+    scaled = cv2.resize(image, scaled_size, interpolation=cv2.INTER_AREA)
+    scaled = np.pad(scaled, search.margin, "edge")
     tilt = cv2.getRotationMatrix2D((scaled_size / 2 + search.margin).tolist(), search.tilt, 1)
     if search.tilt:
         scaled = cv2.warpAffine(scaled, tilt, scaled.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
@@ -98,21 +105,26 @@ def _coarse_groups(image: np.ndarray, search: Search, smallest: int, largest: in
     """
     found, groups = np.empty((0, 3), np.float32), []
     for shrink in 8, 4, 2, 1:
-        low, high = max(WINDOW, smallest // shrink), min(2 * WINDOW - 1, largest // shrink)
-        if low > high or min(image.shape) < WINDOW * shrink:
+        low, high = max(WINDOW_SIDE, smallest // shrink), min(2 * WINDOW_SIDE - 1, largest // shrink)
+        if low > high or min(image.shape) < WINDOW_SIDE * shrink:
             continue
         shrunk = np.asarray(Image.fromarray(image).reduce(shrink))
         found = np.concatenate([found, shrink * hits(shrunk, search.cascade, search.growth, low, high)])
         groups = _groups(found, search)
         if groups and groups[0].hits >= search.sure_hits:
             smallest = max(smallest, int(SMALLER * groups[0].side))
-    return [] if groups and _has_larger_rival(image, search, groups[0], largest) else groups
+    if groups and _missed_larger_face(image, search, groups[0], largest):
+        return []
+    return groups
 
 
-def _has_larger_rival(image: np.ndarray, search: Search, face: _Group, largest: int) -> bool:
+def _missed_larger_face(image: np.ndarray, search: Search, face: _Group, largest: int) -> bool:
     """Say whether the coarse search missed a larger face. Large windows are few, so all are tried."""
     left, top = np.maximum(face.middle - face.side / 3, 0).astype(int)
     right, bottom = (face.middle + face.side / 3).astype(int)
+    height, width = image.shape
+    if max(left, top, width - right, height - bottom) < face.side:
+        return False  # there is no room for one beside this face's eyes, nose and mouth
     rest = image.copy()
     rest[top:bottom, left:right] = 0
     return bool(_groups(hits(rest, search.cascade, search.growth, int(face.side), largest), search))
@@ -133,13 +145,16 @@ def _only_around(image: np.ndarray, middle: np.ndarray, reach: float) -> np.ndar
 def _groups(found: np.ndarray, search: Search) -> list[_Group]:
     """Gather the hits that nearly coincide, densest first, and return the groups, largest first."""
     groups = []
-    near = abs(found[:, None] - found).max(axis=2) < 0.25 * found[:, 2]
+    sides = found[:, 2]
+    coincide = abs(found[:, None] - found).max(axis=2) < 0.25 * sides
     while len(found):
-        members = found[near[near.sum(axis=1).argmax()]]
+        densest = coincide.sum(axis=1).argmax()
+        members = found[coincide[densest]]
         if len(members) < search.fewest_hits:
             break
         mean = members.mean(axis=0)
-        groups.append(_Group(mean[:2], mean[2], len(members)))
-        outside = abs(found[:, :2] - mean[:2]).max(axis=1) > mean[2] / 2
-        found, near = found[outside], near[outside][:, outside]
+        group = _Group(middle=mean[:2], side=mean[2], hits=len(members))
+        groups.append(group)
+        outside = abs(found[:, :2] - group.middle).max(axis=1) > group.side / 2
+        found, coincide = found[outside], coincide[outside][:, outside]
     return sorted(groups, key=lambda group: -group.side)

@@ -98,7 +98,7 @@ def encode_pictures(
         if has_frames(source):
             return _Picture(list(Card(inputs).queries(source, inputs.window)))
         try:
-            face, note = inputs.face(
+            face, note, _ = inputs.aligned(
                 source, None if np.isnan(eyes).all() else eyes, with_note=not for_network
             )
         except UsageError as error:
