@@ -8,7 +8,7 @@ import numpy as np
 
 from ..protocol.core.party import Steps
 from ..protocol.crypto.wide import WORD
-from ..protocol.lattice.layout import Layout, ProductShape, choose
+from ..protocol.lattice.layout import Layout, ProductShape
 from ..protocol.lattice.product import RlweProduct
 from ..protocol.lattice.rlwe import SecretKey
 
@@ -22,12 +22,9 @@ class AuditedRlweProduct(RlweProduct):
     remove it. The real reply is a function of this one, so it gives away no more.
     """
 
-    server_holds_key: bool | None = None
-    """A subclass may fix the direction. By cost alone, the server holds the key for every small model."""
-
     def layout(self, shape: ProductShape, batch: int) -> Layout:
         """Return the real layout, except that no bit of a reply is dropped."""
-        layout = choose(shape, batch, self.server_holds_key) or super().layout(shape, batch)
+        layout = super().layout(shape, batch)
         bits = layout.parameters.modulus_bits
         return replace(layout, parameters=replace(layout.parameters, a_bits=bits, b_bits=bits))
 
@@ -46,9 +43,3 @@ class AuditedRlweProduct(RlweProduct):
         noise = self.party.opened("noise", [(phase + scale // 2) % scale - scale // 2 for phase in phases])
         self.party.opened("noise-bits", [value.bit_length() for value in noise])
         return super().decrypt(layout, key, a, b)
-
-
-class ClientEncrypts(AuditedRlweProduct):
-    """Takes the direction that large models take, whatever the size."""
-
-    server_holds_key = False

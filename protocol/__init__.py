@@ -9,7 +9,8 @@ from .crypto.paillier import PaillierBytes
 from .garbled.garbled_engine import GarbledEngine
 from .garbled.ot_engine import OtEngine
 from .lattice.lattice_engine import LatticeEngine
-from .lattice.product import ProductShape, RlweProduct
+from .lattice.layout import ProductShape
+from .lattice.product import RlweProduct
 from .paillier.blinding import Blinding
 from .paillier.comparison import Comparison
 from .paillier.dgk_engine import DgkEngine

@@ -23,17 +23,16 @@ class Classification:
         self.session, self.party, self.suite, self.spec = session, session.party, suite, spec
         self.affine, self.selection = suite.engines(session, spec)
         cost = suite.estimate(spec, key_bits=session.key_bits)
-        self.most_at_once = max(
-            1, min(MOST_AT_ONCE, BATCH_MEMORY // max(1, cost.memory - cost.shared_memory))
-        )
+        memory_an_input = max(1, cost.memory - cost.shared_memory)
+        self.most_at_once = max(1, min(MOST_AT_ONCE, BATCH_MEMORY // memory_an_input))
         """How many inputs one query may carry. A longer batch is cut into queries of this size."""
 
     def client(self, vectors: Sequence[np.ndarray]) -> Steps[list[Answer]]:
-        """Give the answers for vectors that `spec.code.checked` has passed."""
+        """Return the answers for vectors that `spec.code.checked` has passed."""
         return self._query(len(vectors), None, np.array(vectors))
 
     def analyst(self) -> Steps[Answer]:
-        """The client's side, when a third party sends the input."""
+        """Run the client's side, when a third party sends the input."""
         return (yield from self._query(1, None, None))[0]
 
     def server(self, plan: Plan, count: int = 1) -> Steps[None]:
@@ -46,7 +45,8 @@ class Classification:
         with self.party.phase("answer"):
             for index, result in zip(self.spec.outputs, results, strict=True):
                 node = self.spec.nodes[index]
-                for position, value in enumerate((yield from self.selection.reveal(result, node.bits))):
+                revealed = yield from self.selection.reveal(result, node.bits)
+                for position, value in enumerate(revealed):
                     answers[position // node.size].append(value + node.width.base)
         for pool in self.party.pools:
             pool.end_query()

@@ -38,7 +38,10 @@ class Hello(Message, frozen=True, forbid_unknown_fields=False):
     suite: SuiteName = ""
     key_bits: int = 0
     alternatives: tuple[SuiteName, ...] = ()
-    """The suites that the client takes if the server does not offer `suite`, the best first."""
+    """The suites that the client takes if the server does not offer `suite`, the best first.
+
+    If there are any, whichever suite is chosen runs in its `cautious` form.
+    """
     asking: bool = False
     """Whether a query is waiting for this connection. A change of model then does not cut in before it."""
 
@@ -77,6 +80,8 @@ def connect(
     """
     welcome = yield from _greet(party, suites, key_bits, asking)
     suite = next(suite for suite in suites if suite.name == welcome.suite)
+    if len(suites) > 1:
+        suite = suite.cautious()
     review(suite, welcome)
     session = Session(party, serving=False, keys=keys, key_bits=key_bits, substitutes=suite.substitutes)
     classification = Classification(session, suite, welcome.spec)
@@ -85,7 +90,7 @@ def connect(
 
 
 def _greet(party: Party, suites: Sequence[Suite], key_bits: int, asking: bool) -> Steps[Welcome]:
-    """The server may refuse the client's choices, but not change them."""
+    """Send the client's choices. The server may refuse them, but not change them."""
     check_key_bits(key_bits, exposed=party.exposed)
     names = [suite.name for suite in suites]
     with party.phase("handshake"):
@@ -150,13 +155,15 @@ def _choose(hello: Hello, suites: Mapping[str, Suite], spec: Spec) -> Suite:
     """Return the first of the client's suites that is served and can run the model."""
     errors = []
     for name in (hello.suite, *hello.alternatives):
-        if name in suites:
-            try:
-                suites[name].check(spec)
-            except UsageError as error:
-                errors.append(error)
-            else:
-                return suites[name]
+        if name not in suites:
+            continue
+        suite = suites[name].cautious() if hello.alternatives else suites[name]
+        try:
+            suite.check(spec)
+        except UsageError as error:
+            errors.append(error)
+        else:
+            return suite
     if errors:
         raise errors[0]
     raise UsageError(f"suite {hello.suite!r} is not served; choose from {', '.join(suites)}")

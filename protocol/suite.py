@@ -1,7 +1,7 @@
 """A suite is an affine engine and a selection engine. `SUITES` is the registry of the built-in ones."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..errors import DeadpanError, PeerError, UsageError
 from .core.keys import DEFAULT_KEY_BITS
@@ -11,6 +11,7 @@ from .garbled.garbled_engine import GarbledEngine
 from .garbled.ot_engine import OtEngine
 from .hybrid_engine import HybridEngine
 from .lattice.lattice_engine import LatticeEngine
+from .lattice.product import ClientEncrypts, RlweProduct
 from .paillier.dgk_engine import DgkEngine
 from .paillier.paillier_engine import PaillierEngine
 from .paillier.projection import Projection, UnpackedProjection
@@ -23,6 +24,7 @@ MOST = Estimate(bytes=1 << 34, flights=1 << 14, memory=1 << 32, ciphertexts=1 <<
 """What a client lets a server's model ask of it for one input."""
 OWN_VALUE_BYTES = 24
 ANSWER_VALUE_BYTES = 128
+"""A client's memory for each value that it computes in the clear, and for each value of the answer."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,19 @@ class Suite:
         """Whether the client needs keys, and so whether a key size means anything."""
         return issubclass(self.affine, PaillierEngine)
 
+    def cautious(self) -> "Suite":
+        """Return the form that runs when the client has left the choice of suite to the server.
+
+        A server that deviates can read the input of a client that holds its encrypted model. Only a client
+        that asks for `lattice` by name therefore does so.
+        """
+        return replace(self, substitutes={RlweProduct: ClientEncrypts, **self.substitutes})
+
     def engines(self, session: Session, spec: Spec) -> tuple[AffineEngine, SelectionEngine]:
         """Ask the session for both engines, ready to run this spec. Raises `UsageError` if they cannot."""
         is_hybrid = self.uses_paillier and issubclass(self.selection, GarbledEngine)
-        affine, selection = (
-            session.part(HybridEngine if is_hybrid else self.affine),
-            session.part(self.selection),
-        )
+        affine = session.part(HybridEngine if is_hybrid else self.affine)
+        selection = session.part(self.selection)
         affine.prepare(spec, selection)
         return affine, selection
 
@@ -70,23 +78,23 @@ class Suite:
     def check_workload(self, spec: Spec) -> None:
         """Raise `PeerError` if a server's spec asks more of a client than it allows."""
         needed = self.estimate(spec)
-        for name, unit in (
-            ("bytes", "bytes"),
-            ("flights", "flights"),
-            ("memory", "bytes of memory"),
-            ("ciphertexts", "ciphertexts"),
+        for unit, asked, allowed in (
+            ("bytes", needed.bytes, MOST.bytes),
+            ("flights", needed.flights, MOST.flights),
+            ("bytes of memory", needed.memory, MOST.memory),
+            ("ciphertexts", needed.ciphertexts, MOST.ciphertexts),
         ):
-            if getattr(needed, name) > getattr(MOST, name):
+            if asked > allowed:
                 raise PeerError(
-                    f"under {self.name}, the server's model needs about {getattr(needed, name):,} {unit} "
-                    f"a query, and a client allows {getattr(MOST, name):,}"
+                    f"under {self.name}, the server's model needs about {asked:,} {unit} a query,"
+                    f" and a client allows {allowed:,}"
                 )
 
     def _idle_engine(self, spec: Spec, key_bits: int) -> AffineEngine:
-        """An engine that has planned its work, and will never be set up."""
-        return self.engines(Session(Party("client"), key_bits=key_bits, substitutes=self.substitutes), spec)[
-            0
-        ]
+        """Return an engine that has planned its work, and will never be set up."""
+        session = Session(Party("client"), key_bits=key_bits, substitutes=self.substitutes)
+        affine, _ = self.engines(session, spec)
+        return affine
 
 
 SUITES = {
@@ -109,7 +117,7 @@ SUITES = {
 
 
 def find_suite(suite: Suite | str) -> Suite:
-    """Give the built-in suite of this name. A `Suite` is given back as it is."""
+    """Return the built-in suite of this name. A `Suite` is returned as it is."""
     if isinstance(suite, Suite):
         return suite
     if suite not in SUITES:

@@ -10,8 +10,9 @@ from ...protocol.classification import Classification
 from ...protocol.core.deviation import rewrite
 from ...protocol.core.messages import Message, decode
 from ...protocol.core.party import Role, Steps
-from ...protocol.crypto import labels, modular, subspace
-from ...protocol.crypto.subspace import DEPTH, SEED, TREES
+from ...protocol.crypto import ggm, labels, modular, vole
+from ...protocol.crypto.ggm import DEPTH, SEED_BYTES
+from ...protocol.crypto.vole import TREES
 from ...protocol.garbled.garbled_engine import GarbledEngine
 from ...protocol.garbled.ot_extension import PADDING_WORDS, OtExtension, Trees
 from ...protocol.paillier.blinding import Blinded, Blinding
@@ -74,20 +75,20 @@ def bad_tree(target: Target) -> bool:
 
         def send(self, message: Message) -> Steps[None]:
             if isinstance(message, Trees):
-                sums = np.frombuffer(message.sums, np.uint8).reshape(TREES, DEPTH, 2, SEED).copy()
+                sums = np.frombuffer(message.sums, np.uint8).reshape(TREES, DEPTH, 2, SEED_BYTES).copy()
                 sums[-1, -1, :, -1] ^= 1
                 message = replace(message, sums=sums.tobytes())
             return super().send(message)
 
-        def _send_trees(self) -> Steps[list[list[int]]]:
-            trees = yield from super()._send_trees()
+        def grow_trees(self) -> list[ggm.Tree]:
+            trees = super().grow_trees()
             # The wrong leaf is the sibling of the one that the server lacks.
-            siblings = [trees[-1][delta ^ GUESSES // 2] for delta in range(GUESSES)]
+            siblings = [trees[-1].leaves[delta ^ GUESSES // 2] for delta in range(GUESSES)]
             self.errors = [_stream(leaf) ^ _stream(leaf ^ 1) for leaf in siblings]
             return trees
 
-        def _take(self, piece: slice) -> tuple[np.ndarray, np.ndarray]:
-            v, u = super()._take(piece)
+        def _next_rows(self, piece: slice) -> tuple[np.ndarray, np.ndarray]:
+            v, u = super()._next_rows(piece)
             v[-1] ^= self.errors[self.guess][self.words_used :][: v.shape[1]]
             self.words_used += v.shape[1]
             return v, u
@@ -142,4 +143,4 @@ def _servers_delta(target: Target) -> int:
 
 
 def _stream(leaf: int) -> np.ndarray:
-    return np.frombuffer(subspace.stream_from(leaf)(bytes(1 << 12)), "<u8")
+    return np.frombuffer(vole.stream_from(leaf)(bytes(1 << 12)), "<u8")

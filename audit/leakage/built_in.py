@@ -9,7 +9,9 @@ import numpy as np
 
 from ...errors import UsageError
 from ...protocol.lattice.lattice_engine import LatticeEngine
-from ...protocol.lattice.product import ProductShape, RlweProduct
+from ...protocol.lattice.layout import ProductShape
+from ...protocol.lattice.product import RlweProduct
+from ...protocol.lattice.share_tournament import ShareTournament
 from ...protocol.paillier.projection import PackedProjection, Projection, UnpackedProjection
 from ...protocol.plan.maps import (
     Additive,
@@ -172,6 +174,12 @@ class AlwaysRlwe(LatticeEngine):
         return True
 
 
+class AlwaysOnShares(ShareTournament):
+    """Plays every level on shares, even for a gallery too small to be worth it."""
+
+    round_trip_bytes = 0
+
+
 def _lattice_pairs(suite: Suite) -> list[SecretPair]:
     """The key holder is the party who might read a reply, so each party takes that part in turn."""
     product = suite.substitutes.get(RlweProduct, AuditedRlweProduct)
@@ -182,7 +190,19 @@ def _lattice_pairs(suite: Suite) -> list[SecretPair]:
 
     light, heavy = _alike(_heavy_weights, "sparse", "extreme")
     black, white = np.zeros(16, int), np.full(16, 255)
+    on_shares = replace(suite, substitutes={**suite.substitutes, ShareTournament: AlwaysOnShares})
+    tied, scattered = _alike(_nearest, "tied", "random")
     return [
+        two_models(
+            tied, scattered, _input(tied), suite=on_shares, name="argmin on shares: tied or random model"
+        ),
+        two_inputs(
+            scattered,
+            INPUT,
+            LEVELS - 1 - INPUT,
+            suite=on_shares,
+            name="argmin on shares: mixed or inverted input",
+        ),
         two_models(
             light,
             heavy,

@@ -1,4 +1,4 @@
-"""Many small pieces from the server, gathered into frames of bounded size."""
+"""Gathers many small pieces from the server into frames of bounded size."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class Chunk(Message, frozen=True):
 
 
 class Stream:
-    """Both ends name the same pieces in the same order, and then call `flush`."""
+    """One end writes pieces and the other reads them, in the same sizes and order. Then both call `flush`."""
 
     def __init__(self, part: Part, kind: type[Chunk]) -> None:
         self._part, self._kind = part, kind
@@ -27,7 +27,9 @@ class Stream:
 
     def write(self, *arrays: np.ndarray) -> Steps[None]:
         """Send the bytes of contiguous arrays as one piece. They must not change before the next flush."""
-        size = sum(array.nbytes for array in arrays)
+        size = 0
+        for array in arrays:
+            size += array.nbytes
         if self._size + size > FRAME:
             yield from self.flush()
         self._unsent += arrays
@@ -36,7 +38,7 @@ class Stream:
             yield from self.flush()
 
     def read(self, size: int) -> Steps[memoryview]:
-        """Give the next piece, which has `size` bytes."""
+        """Return the next piece, which has `size` bytes."""
         if not self._unread:
             self._unread = memoryview((yield from self._part.receive(self._kind, max(FRAME, size))).data)
         piece, self._unread = self._unread[:size], self._unread[size:]
@@ -49,5 +51,6 @@ class Stream:
         if self._unread:
             raise PeerError(f"a {self._kind.__name__} message is too long")
         if self._unsent:
-            data, self._unsent, self._size = b"".join(self._unsent), [], 0  # pyright: ignore[reportArgumentType]
+            data = b"".join(self._unsent)  # pyright: ignore[reportArgumentType]
+            self._unsent, self._size = [], 0
             yield from self._part.send(self._kind(data))

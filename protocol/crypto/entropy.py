@@ -31,7 +31,7 @@ class Unshared:
 
 
 class Entropy:
-    """The operating system's randomness. A subclass replaces `read` and `split`."""
+    """Draws from the operating system's randomness. A subclass replaces `read` and `split`."""
 
     seeded = False
 
@@ -46,12 +46,13 @@ class Entropy:
     def integers(self, count: int, bits: int) -> list[int]:
         """Return `count` uniform integers from 0 up to 2^bits."""
         size = ceil_div(bits, 8)
-        data = self.read(count * size)
+        data, spare_bits = self.read(count * size), 8 * size - bits
         if 0 < size <= 8 and count > 16:
+            # numpy is faster, once there are enough numbers to pay for setting it up.
             padded = np.zeros((count, 8), np.uint8)
             padded[:, 8 - size :] = np.frombuffer(data, np.uint8).reshape(count, size)
-            return (padded.view(">u8").ravel() >> np.uint64(-bits % 8)).tolist()
-        return [int.from_bytes(data[i * size : (i + 1) * size]) >> (-bits % 8) for i in range(count)]
+            return (padded.view(">u8").ravel() >> np.uint64(spare_bits)).tolist()
+        return [int.from_bytes(data[i * size : (i + 1) * size]) >> spare_bits for i in range(count)]
 
     def below(self, count: int, limit: int) -> list[int]:
         """Return `count` exactly uniform integers from 0 up to, but not including, `limit`."""
@@ -72,7 +73,7 @@ class Entropy:
 
 
 class Seeded(Entropy, Unshared):
-    """A stream cipher, for simulations that must repeat. Anyone with the seed knows every secret."""
+    """Draws from a stream cipher, so that a simulation repeats. Anyone with the seed knows every secret."""
 
     seeded = True
 

@@ -27,6 +27,7 @@ import math
 from functools import cache
 
 import numpy as np
+from numpy import fft
 
 
 def widest_limb(degree: int, terms: int, norm: int) -> int:
@@ -56,7 +57,7 @@ def transform(polynomials: np.ndarray) -> np.ndarray:
     spectra = np.empty((*polynomials.shape[:-1], half), complex)
     spectra.real, spectra.imag = polynomials[..., :half], polynomials[..., half:]
     spectra *= _twist(half)
-    return np.fft.fft(spectra, out=spectra)
+    return fft.fft(spectra, out=spectra)
 
 
 def coefficients(spectra: np.ndarray, stride: int = 1) -> np.ndarray:
@@ -69,7 +70,7 @@ def coefficients(spectra: np.ndarray, stride: int = 1) -> np.ndarray:
     while size > half // stride:
         size //= 2
         spectra = spectra[..., :size] + spectra[..., size:]
-    values = np.fft.ifft(spectra, norm="forward", out=np.empty(spectra.shape, complex))
+    values = fft.ifft(spectra, norm="forward", out=np.empty(spectra.shape, complex))
     values *= _untwist(half, stride)
     np.rint(values.view(float), out=values.view(float))
     return np.concatenate([values.real, values.imag], axis=-1, dtype=np.int64, casting="unsafe")

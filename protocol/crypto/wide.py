@@ -13,7 +13,8 @@ import numpy as np
 
 from ...arithmetic import ceil_div
 from ...errors import PeerError
-from .words import byte_size
+from .words import byte_size, to_planes
+from .words import from_bytes as words_from_bytes
 
 WORD = 64
 
@@ -26,7 +27,7 @@ def word_count(bits: int) -> int:
 def reduce(words: np.ndarray, bits: int) -> np.ndarray:
     """Clear, in place, the last word's bits that lie above the number's width."""
     if bits % WORD:
-        words[-1] &= (1 << bits % WORD) - 1
+        words[-1] &= (1 << (bits % WORD)) - 1
     return words
 
 
@@ -38,7 +39,7 @@ def field(words: np.ndarray, start: int, width: int, out: np.ndarray | None = No
     else:
         bits = np.right_shift(words[index], offset, out=out)
         if offset + width > WORD and index + 1 < len(words):
-            bits |= words[index + 1] << WORD - offset
+            bits |= words[index + 1] << (WORD - offset)
     bits &= (1 << width) - 1
     return bits
 
@@ -53,7 +54,8 @@ def split(words: np.ndarray, width: int, bits: int) -> np.ndarray:
 
 def add(limbs: np.ndarray, width: int, words: np.ndarray, shift: int = 0) -> None:
     """Add words·2^shift to the limbs, in place."""
-    for index in range(shift // width, min(len(limbs), ceil_div(shift + WORD * len(words), width))):
+    limbs_reached = min(len(limbs), ceil_div(shift + WORD * len(words), width))
+    for index in range(shift // width, limbs_reached):
         limbs[index] += field(words, index * width - shift, width).view(np.int64)
 
 
@@ -62,38 +64,32 @@ def join(limbs: np.ndarray, width: int, bits: int, keep: int) -> np.ndarray:
     dropped = bits - keep
     words = np.zeros((word_count(keep), *limbs.shape[1:]), np.uint64)
     carry = np.zeros(limbs.shape[1:], np.int64)
+    # A limb's `start` is its lowest bit's place in the result, which is negative for the dropped bits.
     for limb, start in zip(limbs, range(-dropped, keep, width), strict=True):
         carry += limb
         if start < 0 <= start + width:
-            carry += 1 << -start - 1  # Half of the lowest bit that is kept.
+            carry += 1 << (-start - 1)  # Half of the lowest bit that is kept, to round and not cut.
         if start + width > 0:
-            digit = (carry & (1 << width) - 1).view(np.uint64)
-            index, offset = divmod(start, WORD)
-            if index >= 0:
-                words[index] |= digit << offset
-            if offset + width > WORD and index + 1 < len(words):
-                words[index + 1] |= digit >> WORD - offset
+            _set_field(words, start, width, (carry & ((1 << width) - 1)).view(np.uint64))
         carry >>= width
     return reduce(words, keep)
 
 
-def _planes(bits: int) -> list[tuple[int, int, int]]:
-    """Cut a number into pieces that numpy has a type for: each one's word, first bit and size in bytes."""
-    whole, rest = divmod(byte_size(bits), 8)
-    planes, start = [(index, 0, 8) for index in range(whole)], 0
-    for size in (4, 2, 1):
-        if rest & size:
-            planes.append((whole, start, size))
-            start += 8 * size
-    return planes
+def _set_field(words: np.ndarray, start: int, width: int, bits: np.ndarray) -> None:
+    """Write where `field` reads, into bits that are clear. What falls outside the words is dropped."""
+    index, offset = divmod(start, WORD)
+    if index >= 0:
+        words[index] |= bits << offset
+    if offset + width > WORD and index + 1 < len(words):
+        words[index + 1] |= bits >> (WORD - offset)
 
 
 def to_bytes(words: np.ndarray, bits: int) -> bytes:
-    """Serialise the numbers, in whole bytes each."""
-    return b"".join(
-        (words[index] >> start if start else words[index]).astype(f"<u{size}", order="C", copy=False).data
-        for index, start, size in _planes(bits)
-    )
+    """Serialise the numbers, in whole bytes each: the lowest word of all of them first."""
+    planes = [
+        plane for word, size in zip(words, _word_sizes(bits), strict=True) for plane in to_planes(word, size)
+    ]
+    return b"".join(plane.data for plane in planes)
 
 
 def from_bytes(data: bytes, bits: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -101,14 +97,15 @@ def from_bytes(data: bytes, bits: int, shape: tuple[int, ...]) -> np.ndarray:
     count = math.prod(shape)
     if len(data) != count * byte_size(bits):
         raise PeerError(f"{len(data):,} bytes came where {count:,} coefficients of {bits} bits were due")
-    words, done = np.empty((word_count(bits), count), np.uint64), 0
-    for index, start, size in _planes(bits):
-        plane = np.frombuffer(data, f"<u{size}", count, count * done)
-        if start:
-            words[index] |= plane.astype(np.uint64) << start
-        else:
-            words[index] = plane
-        done += size
-    if bits % 8 and int(words[-1].max()) >> bits % WORD:
+    words, unread = np.empty((word_count(bits), count), np.uint64), memoryview(data)
+    for word, size in zip(words, _word_sizes(bits), strict=True):
+        length = count * byte_size(size)
+        word[:], unread = words_from_bytes(unread[:length], size), unread[length:]
+    if bits % 8 and int(words[-1].max()) >> (bits % WORD):
         raise PeerError(f"a coefficient has more than {bits} bits")
     return words.reshape(-1, *shape)
+
+
+def _word_sizes(bits: int) -> list[int]:
+    """Return how many of a number's bits each of its words holds."""
+    return [min(WORD, bits - start) for start in range(0, bits, WORD)]

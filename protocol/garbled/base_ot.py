@@ -20,8 +20,9 @@ from ..core.session import Part
 from ..crypto.modular import gmp
 from ..crypto.threads import spread
 
-POINT = 32
-KEY = 16
+POINT_BYTES = 32
+SCALAR_BYTES = 32
+KEY_BYTES = 16
 FIELD = 2**255 - 19
 _NOT_A_POINT = "received a point that is off the curve or of small order"
 
@@ -33,6 +34,8 @@ class ChooserPoints(Message, frozen=True):
 
 
 class SenderPoint(Message, frozen=True):
+    """A, for the whole batch."""
+
     point: bytes
 
 
@@ -43,67 +46,72 @@ class BaseOt(Part):
     """All the points of the last batch, as both sides saw them."""
 
     def chooser(self, choices: list[int]) -> Steps[list[bytes]]:
-        """Give the key that each choice, 0 or 1, names."""
-
-        def pair(transfer: tuple[int, int, bytes, bytes]) -> tuple[bytes, bytes]:
-            number, choice, b, discarded = transfer
-            other = sodium.crypto_scalarmult_ed25519_base_noclamp(
-                sodium.crypto_core_ed25519_scalar_reduce(discarded)
-            )
-            own = sodium.crypto_scalarmult_ed25519_base(b)
-            chosen = sodium.crypto_core_ed25519_sub(own, _to_point(number, choice, other))
-            return ((chosen, other), (other, chosen))[choice]
-
-        count = len(choices)
-        scalars, discarded = ([self.party.entropy.read(size) for _ in choices] for size in (32, 64))
-        pairs = spread(pair, list(zip(range(count), choices, scalars, discarded, strict=True)))
+        """Return the key that each choice, 0 or 1, names."""
+        transfers = range(len(choices))
+        # 1.
+        b = [self.party.entropy.read(SCALAR_BYTES) for _ in transfers]
+        seeds = [self.party.entropy.read(2 * SCALAR_BYTES) for _ in transfers]
+        pairs = spread(lambda i: _chooser_pair(i, choices[i], b[i], seeds[i]), transfers)
         points = b"".join(r_0 + r_1 for r_0, r_1 in pairs)
         yield from self.send(ChooserPoints(points))
 
-        (shown,) = _points((yield from self.receive(SenderPoint)).point, 1)
+        # 3.
+        (shown,) = _split_points((yield from self.receive(SenderPoint)).point, 1)
         self.transcript = points + shown
-        self.party.count("curve-multiply", 3 * count)
-        products = spread(lambda b: _times(b, shown), scalars)
-        return [_key(i, choices[i], shown, *pairs[i], products[i]) for i in range(count)]
+        self.party.count("curve-multiply", 3 * len(choices))
+        return spread(lambda i: _key(i, choices[i], shown, *pairs[i], _times(b[i], shown)), transfers)
 
     def sender(self, count: int) -> Steps[list[tuple[bytes, bytes]]]:
-        """Give both keys of each of `count` transfers."""
-        message = yield from self.receive(ChooserPoints, 2 * count * POINT)
-        points, a = _points(message.points, 2 * count), self.party.entropy.read(32)
+        """Return both keys of each of `count` transfers."""
+        message = yield from self.receive(ChooserPoints, 2 * count * POINT_BYTES)
+        points = _split_points(message.points, 2 * count)
+        # A goes first, so that the chooser can work while steps 2 and 3 are done here.
+        a = self.party.entropy.read(SCALAR_BYTES)
         shown = sodium.crypto_scalarmult_base(a)
         yield from self.send(SenderPoint(shown))
         self.transcript = message.points + shown
 
         def key(number: int, side: int) -> bytes:
             pair = points[2 * number : 2 * number + 2]
-            b_side = _plus(pair[side], _to_point(number, side, pair[1 - side]))
+            # 2.
+            b_side = _plus(pair[side], _hash_to_point(number, side, pair[1 - side]))
+            # 3.
             return _key(number, side, shown, *pair, _times(a, _to_montgomery(b_side)))
 
         self.party.count("curve-multiply", 2 * count + 1)
         return spread(lambda number: (key(number, 0), key(number, 1)), range(count))
 
 
-def _points(data: bytes, count: int) -> list[bytes]:
-    if len(data) != count * POINT:
+def _chooser_pair(number: int, choice: int, b: bytes, seed: bytes) -> tuple[bytes, bytes]:
+    """Return R_0 and R_1. The `seed` gives the random one."""
+    other = sodium.crypto_scalarmult_ed25519_base_noclamp(sodium.crypto_core_ed25519_scalar_reduce(seed))
+    b_times_g = sodium.crypto_scalarmult_ed25519_base(b)
+    chosen = sodium.crypto_core_ed25519_sub(b_times_g, _hash_to_point(number, choice, other))
+    return (other, chosen) if choice else (chosen, other)
+
+
+def _split_points(data: bytes, count: int) -> list[bytes]:
+    if len(data) != count * POINT_BYTES:
         raise PeerError(f"expected {count} curve points, not {len(data)} bytes")
-    return [data[start : start + POINT] for start in range(0, len(data), POINT)]
+    return [data[start : start + POINT_BYTES] for start in range(0, len(data), POINT_BYTES)]
 
 
-def _to_point(number: int, side: int, point: bytes) -> bytes:
-    """Hash to the group. One Elligator map reaches only half of the curve, and the sum of two is uniform."""
+def _hash_to_point(number: int, side: int, point: bytes) -> bytes:
+    """Compute H. One Elligator map reaches only half of the curve, but the sum of two is uniform."""
     digest = hashlib.sha512(b"deadpan base OT" + number.to_bytes(4) + side.to_bytes(1) + point).digest()
-    return _plus(*map(sodium.crypto_core_ed25519_from_uniform, (digest[:32], digest[32:])))
+    elligator = sodium.crypto_core_ed25519_from_uniform
+    return _plus(elligator(digest[:32]), elligator(digest[32:]))
 
 
 def _to_montgomery(point: bytes) -> bytes:
-    """u = (1 + y)/(1 − y), from RFC 7748, §4.1. The neutral point gives 0, which `_times` refuses."""
+    """Return u = (1 + y)/(1 − y), from RFC 7748, §4.1. The neutral point gives 0, which `_times` refuses."""
     y = int.from_bytes(point, "little") % 2**255
     u = (1 + y) * gmp.invert(1 - y, FIELD) % FIELD if y != 1 else 0
-    return int(u).to_bytes(POINT, "little")
+    return int(u).to_bytes(POINT_BYTES, "little")
 
 
 def _times(scalar: bytes, point: bytes) -> bytes:
-    """X25519 clears the cofactor, and libsodium refuses a point of small order."""
+    """Multiply by X25519, which clears the cofactor. libsodium refuses a point of small order."""
     try:
         return sodium.crypto_scalarmult(scalar, point)
     except CryptoError:
@@ -118,4 +126,4 @@ def _plus(first: bytes, second: bytes) -> bytes:
 
 
 def _key(number: int, side: int, *points: bytes) -> bytes:
-    return hashlib.sha256(number.to_bytes(4) + side.to_bytes(1) + b"".join(points)).digest()[:KEY]
+    return hashlib.sha256(number.to_bytes(4) + side.to_bytes(1) + b"".join(points)).digest()[:KEY_BYTES]

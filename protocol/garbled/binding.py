@@ -37,6 +37,7 @@ class CheckSize(NamedTuple):
 
     @classmethod
     def of(cls, value_bits: int, answer_bits: int) -> "CheckSize":
+        """Return the fewest rows that give the whole pad, with each row's shares in one word."""
         wanted = min(answer_bits, KEY_BITS)
         rows = ceil_div(wanted, 64 - (value_bits - 1))
         pad_bits = ceil_div(wanted, rows)
@@ -49,9 +50,12 @@ class Binding:
     def __init__(self, size: CheckSize, batch: int) -> None:
         self.size, self.batch = size, batch
         self.share = np.zeros((batch, size.rows), np.uint64)
-        """Of r·v − r·y, once everything has been added."""
+        """This party's share of r·v − r·y, once everything has been added."""
         self.coefficients: dict[int, np.ndarray] = {}
-        """The server's, by node, with a line for each input and r."""
+        """How much each element of a node counts towards r·v, with a row for each input and r.
+
+        Only the server has them.
+        """
 
     def draw(self, entropy: Entropy, index: int, elements: int) -> None:
         """Step 1: draw r for the node that is loaded."""
@@ -63,18 +67,16 @@ class Binding:
         term.transposed().apply(self.coefficients[index], self.coefficients.setdefault(term.operand, zeros))
 
     def weights_for(self, index: int, factors: Factors) -> Weights:
-        """Step 2: the rows whose products, summed over an input's vectors, are the node's part of r·v."""
+        """Step 2: return rows whose products, summed over an input's vectors, are the node's part of r·v."""
         rows, bits, _ = self.size
         if index not in self.coefficients or factors.matrix is None:
             return Weights(rows, bits, None)
         by_vector = self.coefficients[index].reshape(self.batch, rows, -1, factors.rows).swapaxes(1, 2)
         by_vector = by_vector.reshape(-1, rows, factors.rows).astype(words.word(bits))
+        # The axes are the vectors, the independent r, and the rows and columns of the product's matrix.
         subscripts = "vkr,rc->vkc" if factors.matrix.ndim == 2 else "vkr,vrc->vkc"
-        return Weights(
-            rows,
-            bits,
-            np.einsum(subscripts, by_vector, factors.matrix, dtype=by_vector.dtype, casting="unsafe"),
-        )
+        matrices = np.einsum(subscripts, by_vector, factors.matrix, dtype=by_vector.dtype, casting="unsafe")
+        return Weights(rows, bits, matrices)
 
     def add(self, shares: np.ndarray) -> None:
         """Step 2: add the shares of what `weights_for` gave."""
@@ -85,25 +87,25 @@ class Binding:
         self.share += (self.coefficients[index] @ values.ravel()).reshape(self.share.shape)
 
     def weights_for_loaded(self, index: int) -> Weights:
-        """Step 3: the rows −r."""
+        """Step 3: return the rows −r."""
         rows, bits, _ = self.size
         r = self.coefficients.get(index)
         return Weights(rows, bits, None if r is None else -r.reshape(self.batch, rows, -1))
 
     def key(self, serving: bool) -> np.ndarray:
-        """Step 4: the top bits, a line for each input. The server negates, as the shares add up to zero."""
+        """Step 4: return the top bits of the share, with a row for each input."""
         _, bits, pad_bits = self.size
+        # Honest shares add up to zero, so one is the negative of the other.
         own = -self.share if serving else self.share
         top = own[:, :, None] >> np.arange(bits - pad_bits, bits, dtype=np.uint64) & 1
         return top.reshape(self.batch, -1).astype(np.uint8)
 
 
 def pad(keys: list[np.ndarray], answer_bits: int) -> np.ndarray:
-    """One pad for each input. It is uniform to the client if any of the keys is."""
+    """Return a row of pad bits for each input. It is uniform to the client if any of the keys is."""
     key = np.bitwise_xor.reduce([key[:, : min(answer_bits, KEY_BITS)] for key in keys])
     if answer_bits <= KEY_BITS:
         return key
     stretched = [hashlib.shake_128(row.tobytes()).digest(words.byte_size(answer_bits)) for row in key]
-    return np.unpackbits(np.frombuffer(b"".join(stretched), np.uint8).reshape(len(key), -1), axis=1)[
-        :, :answer_bits
-    ]
+    packed = np.frombuffer(b"".join(stretched), np.uint8).reshape(len(key), -1)
+    return np.unpackbits(packed, axis=1, count=answer_bits)

@@ -1,6 +1,7 @@
 """Selection in a garbled circuit. Once the inputs are in, everything flows from the server in one flight."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +15,21 @@ from ..plan.work import Estimate, Work
 from ..selection.engine import Known, Numbers, SelectionEngine, checked
 from . import circuits
 from .circuits import Wires
-from .garbling import GATE_BYTES, Gates
+from .garbling import Gates
+from .half_gates import GATE_BYTES
 from .ot_extension import OtExtension
 
 LANES_IN_CACHE = 2048
 COMPARATOR_BYTES = 150
-"""The memory that building a sorting network takes."""
+"""The memory that each comparator of a sorting network takes while the network is built."""
+
+
+class ClientValues(NamedTuple):
+    """A vector of the client's unsigned numbers. The server's `values` are not read."""
+
+    values: np.ndarray | None
+    length: int
+    bits: int
 
 
 class GarbledEngine(SelectionEngine):
@@ -29,19 +39,19 @@ class GarbledEngine(SelectionEngine):
         super().__init__(session)
         self.ot, self.gates = session.part(OtExtension), session.part(Gates)
 
-    def transfer(self, vectors: Sequence[tuple[np.ndarray | None, int, int]]) -> Steps[list[Numbers]]:
-        """Put several vectors of the client's on wires in one go. Each is (values, count, bits)."""
-        sizes = [count * bits for _, count, bits in vectors]
+    def transfer(self, vectors: Sequence[ClientValues]) -> Steps[list[Numbers]]:
+        """Put several vectors of the client's on wires, in one flight."""
+        sizes = [vector.length * vector.bits for vector in vectors]
         if self.serving:
             labels = yield from self.ot.server(sum(sizes))
         else:
-            own = [words.to_bits(values, bits).ravel() for values, _, bits in vectors if values is not None]
+            own = [words.to_bits(np.asarray(vector.values), vector.bits).ravel() for vector in vectors]
             labels = yield from self.ot.client(np.concatenate(own))
         parts = np.split(labels, 2 * np.cumsum(sizes)[:-1])
-        return [numbers(part.reshape(bits, -1)) for part, (_, _, bits) in zip(parts, vectors, strict=True)]
+        return [numbers(part.reshape(vector.bits, -1)) for part, vector in zip(parts, vectors, strict=True)]
 
     def add_share(self, clients: Numbers, share: np.ndarray) -> Steps[Numbers]:
-        """Add the server's share to the client's, modulo 2^bits. A share cannot be cut or widened alone."""
+        """Add the server's share to the wires of the client's, in place and modulo 2^bits."""
         for batch in batches(len(clients), LANES_IN_CACHE):
             servers = self.gates.constant(words.to_bits(share[batch], clients.bits))
             wires(clients[batch])[:] = yield from circuits.add(self.gates, wires(clients[batch]), servers)
@@ -49,17 +59,14 @@ class GarbledEngine(SelectionEngine):
         return clients
 
     def from_client(self, values: Known, count: int, bits: int) -> Steps[Numbers]:
-        return (
-            yield from self.transfer([(None if self.serving else checked(values, count, bits), count, bits)])
-        )[0]
+        own = None if self.serving else checked(values, count, bits)
+        (transferred,) = yield from self.transfer([ClientValues(own, count, bits)])
+        return transferred
 
     def from_server(self, values: Known, count: int, bits: int) -> Numbers:
-        own = (
-            words.to_bits(checked(values, count, bits), bits)
-            if self.serving
-            else np.broadcast_to(0, (bits, count))
-        )
-        return numbers(self.gates.constant(own))
+        if not self.serving:
+            return numbers(self.gates.constant(np.broadcast_to(0, (bits, count))))
+        return numbers(self.gates.constant(words.to_bits(checked(values, count, bits), bits)))
 
     def less(self, a: Numbers, b: Numbers) -> Steps[Numbers]:
         bit = yield from circuits.less(self.gates, wires(a), wires(b))
@@ -77,12 +84,14 @@ class GarbledEngine(SelectionEngine):
 
     def order(self, a: Numbers, b: Numbers) -> Steps[tuple[Numbers, Numbers]]:
         lesser = yield from self.least(a, b)
+        # The lesser is one of the two, so taking it out of their XOR leaves the other.
         greater = wires(a) ^ wires(b)
         greater ^= wires(lesser)
         return lesser, numbers(greater)
 
     def add(self, a: Numbers, b: Numbers) -> Steps[Numbers]:
-        return self.run(circuits.add(self.gates, *(circuits.resized(wires(x), a.bits + 1) for x in (a, b))))
+        wide_a, wide_b = circuits.resized(wires(a), a.bits + 1), circuits.resized(wires(b), a.bits + 1)
+        return self.run(circuits.add(self.gates, wide_a, wide_b))
 
     def flip(self, x: Numbers) -> Numbers:
         return numbers(self.gates.not_(wires(x)))
@@ -99,14 +108,18 @@ class GarbledEngine(SelectionEngine):
         return numbers(self.gates.not_(wires(x)[-1:]))
 
     def rebased(self, x: Numbers, source: Width, target: Width) -> Numbers:
-        """A value that does not fit wraps, so an unsigned `target` gives two's complement."""
+        """Change the width. A value that does not fit wraps, so an unsigned `target` gives two's complement.
+
+        A signed value is held with 2^(bits − 1) added, which is two's complement with the top bit negated.
+        """
         if source == target:
             return x
-        if not target.signed and target.bits <= source.bits - source.signed:
+        bits_below_sign = source.bits - 1 if source.signed else source.bits
+        if not target.signed and target.bits <= bits_below_sign:
             return numbers(wires(x)[: target.bits])
         out = circuits.resized(wires(x), target.bits)
         if source.signed:
-            out[source.bits - 1 :] = self.gates.not_(wires(x)[source.bits - 1])
+            out[bits_below_sign:] = self.gates.not_(wires(x)[bits_below_sign])
         if target.signed:
             out[-1] = self.gates.not_(out[-1])
         return numbers(out)
@@ -134,10 +147,10 @@ class GarbledEngine(SelectionEngine):
 
 
 def wires(x: Numbers) -> Wires:
-    """The same labels, as `circuits` take them."""
+    """Return the same labels in the form that circuits.py takes."""
     return x.lanes.view(np.uint64)
 
 
 def numbers(x: Wires) -> Numbers:
-    """The inverse of `wires`."""
+    """Return the same labels in the form that a selection engine takes."""
     return Numbers(x.view(LABEL), len(x))

@@ -7,30 +7,29 @@ p is the colour of the label for 0, which the server knows, and c the colour of 
 1. The server hashes the wire's two labels, to H_even and H_odd, and sends H_even − H_odd + (1 − 2p)·w.
 2. The client hashes its own label, and adds that correction if c = 1. It now has H_even + c·(1 − 2p)·w.
 3. The server's share is p·w − H_even.
+
+For a wire of a number, w is a column of the weights times the wire's place value. tiles.py cuts the wires
+into blocks, and lays their arrays out for speed.
 """
 
-import math
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...arithmetic import ceil_div
 from ..core.party import Steps
-from ..core.session import Part, Session, batches
+from ..core.session import Part, Session
 from ..core.stream import Chunk, Stream
 from ..crypto import words
-from ..crypto.labels import LABEL
+from ..crypto.labels import LABEL_BYTES
 from ..plan.work import Estimate
 from .ot_extension import OtExtension
-
-BLOCKS_IN_CACHE = 1 << 13
-MANY_ROWS = 24
+from .tiles import Tile, TileLayout, tiles
 
 
 class Corrections(Chunk, frozen=True):
-    """Step 1, for each wire and row."""
+    """The message of step 1, for each wire and row."""
 
 
 class Weights(NamedTuple):
@@ -63,147 +62,89 @@ class Gilboa(Part):
         self.ot, self.stream = session.part(OtExtension), Stream(self, Corrections)
 
     def run(self, x: Vectors, matrices: Sequence[Weights]) -> Steps[list[np.ndarray]]:
-        """Give this party's share of each product, as uint64 of shape (vectors, rows)."""
-        shares = [np.zeros((x.labels.shape[1], m.rows), words.word(m.bits)) for m in matrices]
-        places = np.array([place % 2**64 for place in x.places], np.uint64)
-        starts, blocks = _sections(matrices)
-        for tile in _tiles(x.labels.shape, blocks):
-            colour, hashes = self._hash(tile, x.labels, blocks)
-            for weights, start, share in zip(matrices, starts, shares, strict=True):
-                pads = [tile.spread_rows(_section(hashed, start, weights)) for hashed in hashes]
-                bits = tile.spread_rows(colour.astype(share.dtype)[:, None], weights.rows)
+        """Return this party's share of each product, as uint64 of shape (vectors, rows)."""
+        vectors = x.labels.shape[1]
+        sums = [np.zeros((vectors, weights.rows), words.word(weights.bits)) for weights in matrices]
+        sections, blocks = _sections(matrices)
+        for tile in tiles(x.labels.shape, blocks):
+            colours, hashes = self._hash(tile, x.labels, blocks)
+            for weights, section, total in zip(matrices, sections, sums, strict=True):
+                layout = TileLayout(tile, weights.rows)
+                colour = layout.by_wire(colours.astype(total.dtype))
+                pads = [layout.by_wire(hashed.view(total.dtype)[:, section]) for hashed in hashes]
                 if self.serving:
-                    steps = self._server(tile, weights, pads, bits, places[tile.places], x.base)
+                    total[tile.vectors] += yield from self._server(layout, x, weights, colour, *pads)
                 else:
-                    steps = self._client(tile, weights, pads[0], bits)
-                share[tile.vectors] += yield from steps
+                    total[tile.vectors] += yield from self._client(layout, weights, colour, *pads)
         yield from self.stream.flush()
-        shares = [
-            share.astype(np.uint64) & (1 << m.bits) - 1 for share, m in zip(shares, matrices, strict=True)
-        ]
+        shares = [words.reduced(total, weights.bits) for total, weights in zip(sums, matrices, strict=True)]
         return shares if self.serving else [self.party.opened("share", share) for share in shares]
 
     def _server(
         self,
-        tile: "_Tile",
+        layout: TileLayout,
+        x: Vectors,
         weights: Weights,
-        pads: list[np.ndarray],
         p: np.ndarray,
-        places: np.ndarray,
-        base: int,
+        even: np.ndarray,
+        odd: np.ndarray,
     ) -> Steps[np.ndarray]:
-        (even, odd), word = pads, p.dtype
-        w = tile.weights(weights).astype(word, order="C")
-        place = tile.arranged(places.astype(word)[:, None, None, None], weights.rows)
+        assert weights.matrix is not None
+        columns = layout.by_column(weights.matrix).astype(p.dtype, order="C")
+        place = layout.by_place(_residues(x.places, p.dtype))
         p_times_place = p * place
         # 1.
         even = np.ascontiguousarray(even)
         corrections = np.subtract(even, odd, order="C")
-        corrections += (place - p_times_place - p_times_place) * w
+        corrections += (place - p_times_place - p_times_place) * columns
         yield from self.stream.write(*words.to_planes(corrections, weights.bits))
-        # 3.
-        known = tile.over_places(p_times_place, weights.rows)
-        if tile.places.start == 0:
-            known += np.uint64(base % 2**64).astype(word)
-        return tile.total(known * w, weights.rows) - tile.total(even, weights.rows)
+        # 3. A number's base is the server's to add, once.
+        known = layout.sum_over_places(p_times_place)
+        if layout.tile.places.start == 0:
+            known += _residues([x.base], p.dtype)
+        return layout.sum_by_vector(known * columns) - layout.sum_by_vector(even)
 
-    def _client(self, tile: "_Tile", weights: Weights, pads: np.ndarray, c: np.ndarray) -> Steps[np.ndarray]:
+    def _client(
+        self, layout: TileLayout, weights: Weights, c: np.ndarray, hashed: np.ndarray
+    ) -> Steps[np.ndarray]:
         # 2.
-        data = yield from self.stream.read(pads.size * words.byte_size(weights.bits))
-        terms = words.from_bytes(data, weights.bits).reshape(pads.shape) * c
-        terms += pads
-        return tile.total(terms, weights.rows)
+        corrections = yield from self.stream.read(hashed.size * words.byte_size(weights.bits))
+        terms = words.from_bytes(corrections, weights.bits).reshape(hashed.shape) * c
+        terms += hashed
+        return layout.sum_by_vector(terms)
 
-    def _hash(self, tile: "_Tile", labels: np.ndarray, blocks: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each wire's colour, and the bytes of its hashes: H_even and H_odd, or the client's one."""
-        scratch = self.ot.hash.scratch(2 if self.serving else 1, 2 * tile.size, blocks)
-        tile.gather(labels, scratch.first)
-        colour = scratch.first.view(np.uint8)[::16] & 1
+    def _hash(self, tile: Tile, labels: np.ndarray, blocks: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return each wire's colour, and the bytes of its hashes: H_even and H_odd, or the client's one."""
+        size = 2 * tile.wires
+        buffers = self.ot.hash.buffers(2 if self.serving else 1, size, blocks)
+        tile.copy_labels(labels, buffers.first_labels)
+        colours = buffers.first_labels.view(np.uint8)[::LABEL_BYTES, None] & 1
         if self.serving:
-            (even, odd), delta, where_odd = (
-                scratch.labels,
-                self.ot.deltas(2 * tile.size),
-                scratch.find_masks(),
-            )
-            where_odd &= delta
-            even ^= where_odd
-            np.bitwise_xor(even, delta, odd)
-        hashes = self.ot.hash.run(scratch)
+            # The even label is the one for 0, with Δ added if that is odd.
+            even, odd = buffers.labels
+            delta_if_odd = buffers.find_masks()
+            delta_if_odd &= self.ot.deltas(size)
+            even ^= delta_if_odd
+            np.bitwise_xor(even, self.ot.deltas(size), odd)
+        hashes = self.ot.hash.run(buffers)
         self.party.count("hash", hashes.size // 2)
-        return colour, hashes.view(np.uint8).reshape(len(hashes), -1, 16 * blocks)
+        return colours, hashes.view(np.uint8).reshape(len(hashes), tile.wires, -1)
 
     def estimate(self, total: Estimate, wires: int, matrices: Sequence[Weights]) -> None:
-        total.receive(wires * sum(m.rows * words.byte_size(m.bits) for m in matrices))
+        """Add the cost of multiplying so many wires by these matrices."""
+        total.receive(wires * sum(weights.rows * words.byte_size(weights.bits) for weights in matrices))
 
 
-def _sections(matrices: Sequence[Weights]) -> tuple[list[int], int]:
-    """The byte of a wire's hash at which each matrix's pads start, and the blocks that they fill."""
-    starts, end = [], 0
+def _sections(matrices: Sequence[Weights]) -> tuple[list[slice], int]:
+    """Share a wire's hash out: return the words that pad each matrix's rows, and the blocks that all fill."""
+    sections, bytes_used = [], 0
     for weights in matrices:
-        size = words.word(weights.bits).itemsize
-        starts.append(ceil_div(end, size) * size)
-        end = starts[-1] + weights.rows * size
-    return starts, ceil_div(end, 16)
+        word_size = words.word(weights.bits).itemsize
+        start = ceil_div(bytes_used, word_size)
+        sections.append(slice(start, start + weights.rows))
+        bytes_used = (start + weights.rows) * word_size
+    return sections, ceil_div(bytes_used, LABEL_BYTES)
 
 
-def _section(hashes: np.ndarray, start: int, weights: Weights) -> np.ndarray:
-    word = words.word(weights.bits)
-    return hashes.view(word)[:, start // word.itemsize :][:, : weights.rows]
-
-
-class _Tile:
-    """A block of wires that fits the cache.
-
-    numpy is fast only along a long last axis, so a tile's arrays have their axes (places, vectors, columns
-    and rows) in the order that puts a long one last.
-    """
-
-    def __init__(self, places: slice, vectors: slice, columns: slice) -> None:
-        self.places, self.vectors, self.columns = places, vectors, columns
-        shape = [part.stop - part.start for part in (places, vectors, columns)]
-        self._order = sorted(range(3), key=shape.__getitem__)
-        self._shape = [shape[axis] for axis in self._order]
-        self.size = math.prod(shape)
-
-    def gather(self, labels: np.ndarray, out: np.ndarray) -> None:
-        """Copy the tile's labels into one run of words."""
-        out.view(LABEL).reshape(self._shape)[:] = labels[self.places, self.vectors, self.columns].transpose(
-            self._order
-        )
-
-    def spread_rows(self, by_wire: np.ndarray, rows: int | None = None) -> np.ndarray:
-        """Arrange an array that has a line for each wire, in the order of `gather`."""
-        lines = by_wire.reshape(*self._shape, -1)
-        return lines if (rows or by_wire.shape[1]) >= MANY_ROWS else lines.transpose(3, 0, 1, 2)
-
-    def arranged(self, array: np.ndarray, rows: int) -> np.ndarray:
-        """Arrange an array whose axes are places, vectors, columns and rows."""
-        return array.transpose(self._axes(rows))
-
-    def weights(self, weights: Weights) -> np.ndarray:
-        assert weights.matrix is not None
-        matrix = weights.matrix[self.vectors] if weights.matrix.ndim == 3 else weights.matrix[None]
-        return self.arranged(matrix[..., self.columns].swapaxes(1, 2)[None], weights.rows)
-
-    def over_places(self, array: np.ndarray, rows: int) -> np.ndarray:
-        return np.add.reduce(array, self._axes(rows).index(0), array.dtype, keepdims=True)
-
-    def total(self, array: np.ndarray, rows: int) -> np.ndarray:
-        """Sum over places and columns, which leaves (vectors, rows)."""
-        axes = self._axes(rows)
-        sums = np.add.reduce(array, (axes.index(0), axes.index(2)), array.dtype)
-        return sums if rows >= MANY_ROWS else sums.T
-
-    def _axes(self, rows: int) -> list[int]:
-        return [*self._order, 3] if rows >= MANY_ROWS else [3, *self._order]
-
-
-def _tiles(shape: tuple[int, ...], blocks: int) -> Iterator[_Tile]:
-    cuts, wires = [], max(1, BLOCKS_IN_CACHE // blocks)
-    for length in (shape[2], shape[0], shape[1]):
-        size = ceil_div(length, ceil_div(length, wires))
-        cuts.append(batches(length, size))
-        wires = max(1, wires // size)
-    return (
-        _Tile(places, vectors, columns) for vectors, columns, places in product(cuts[2], cuts[0], cuts[1])
-    )
+def _residues(numbers: Sequence[int], word: np.dtype) -> np.ndarray:
+    return np.array([number % 2**64 for number in numbers], np.uint64).astype(word)

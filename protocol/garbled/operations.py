@@ -1,4 +1,7 @@
-"""The operations of a plan as garbled circuits."""
+"""The operations of a plan as garbled circuits. `RUNNERS` has a function for each.
+
+A function that sends nothing begins with `yield from ()`, since it must be a generator all the same.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..core.party import Steps
-from ..crypto.labels import LABEL, spread
+from ..crypto import words
+from ..crypto.labels import LABEL, bit_masks
 from ..plan.node import Node, PublicValue, Width, common_width, index_bits
 from ..plan.operations import arithmetic, indexing, layout, logic, maps, selections
 from ..selection.engine import Numbers
@@ -21,25 +25,30 @@ from .weighted_mean import weighted_mean
 
 RUNNERS: Runners = dict(SHARED_RUNNERS)
 
+COPIES = 4
+"""How many copies of a node's labels a circuit holds at once."""
+
 
 class Operands:
-    """A node's operands as wires, broadcast to its shape."""
+    """Reads a node's operands as wires, broadcast to its shape."""
 
     def __init__(self, work: Workspace, node: Node) -> None:
         self.work, self.node, self.nodes = work, node, work.spec.operands(node)
 
     def held(self, position: int, width: Width) -> Wires:
-        """Counted from the base of `width`, which keeps their order."""
+        """Return an operand counted from the base of `width`, so that its values keep their order."""
         return wires(self.work.read(self.node.operands[position], width, self.node.shape))
 
     def residues(self, position: int, bits: int) -> Wires:
-        """Modulo 2^bits, which is two's complement."""
+        """Return an operand modulo 2^bits, which is two's complement."""
         return self.held(position, Width(bits))
 
     def bit(self, position: int) -> Wires:
+        """Return an operand that is 0 or 1."""
         return self.residues(position, 1)[0]
 
     def is_negative(self, gates: Gates, position: int) -> Wires:
+        """Return whether an operand is below zero."""
         operand = self.nodes[position]
         width = Width.holding(min(operand.low, -1), operand.high)
         return gates.not_(self.held(position, width)[-1])
@@ -86,19 +95,24 @@ def _subtract(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
 
 @circuit_for(arithmetic.Multiply)
 def _multiply(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
-    """By a bit, or by a public array, where a shifted copy is added for each bit of the factor."""
+    """Multiply by a public array or by a bit. Other products are done on shares."""
     factor = x.nodes[1].operation
-    if not isinstance(factor, PublicValue):
-        bit, other = (0, 1) if x.nodes[0].is_bit else (1, 0)
-        return (yield from gates.and_(x.bit(bit), x.residues(other, node.bits)))
-    factors, a = np.broadcast_to(factor.array, (x.work.batch, *node.shape)).ravel(), x.residues(0, node.bits)
-    product = None
-    for shift in range(node.bits):
-        if (is_set := np.abs(factors).astype(np.int64) >> shift & 1).any():
-            term = resized(a, node.bits, shift=shift) & spread(is_set)
-            product = term if product is None else (yield from circuits.add(gates, product, term))
-    if product is None:
-        return resized(a[:0], node.bits)
+    if isinstance(factor, PublicValue):
+        factors = np.broadcast_to(factor.array, (x.work.batch, *node.shape)).ravel()
+        return _times_public(gates, x.residues(0, node.bits), factors)
+    bit, other = (0, 1) if x.nodes[0].is_bit else (1, 0)
+    return gates.and_(x.bit(bit), x.residues(other, node.bits))
+
+
+def _times_public(gates: Gates, a: Wires, factors: np.ndarray) -> Steps[Wires]:
+    """Add a shifted copy of a for each bit that is set in any factor's size, and then mend the signs."""
+    bits = len(a)
+    factor_bits = words.to_bits(np.abs(factors), bits)
+    shifts = [shift for shift in range(bits) if factor_bits[shift].any()]
+    terms = (resized(a, bits, shift=shift) & bit_masks(factor_bits[shift]) for shift in shifts)
+    product = next(terms, circuits.zeros_like(a, bits))
+    for term in terms:
+        product = yield from circuits.add(gates, product, term)
     if factors.min() >= 0:
         return product
     return (yield from circuits.negate_if(gates, gates.constant((factors < 0).view(np.uint8)), product))
@@ -108,9 +122,8 @@ def _multiply(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
 def _sum(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
     bits, signed = x.nodes[0].width
     terms, _ = interleaved(x.work, node, Width(bits))
-    return circuits.total(
-        gates, wires(terms).reshape(bits, x.nodes[0].shape[-1], -1), node.bits, signed=signed
-    )
+    by_term = wires(terms).reshape(bits, x.nodes[0].shape[-1], -1)
+    return circuits.total(gates, by_term, node.bits, signed=signed)
 
 
 @circuit_for(arithmetic.ShiftRight)
@@ -121,22 +134,22 @@ def _shift_right(gates: Gates, node: Node[arithmetic.ShiftRight], x: Operands) -
 
 @circuit_for(arithmetic.FloorDivide)
 def _floor_divide(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
-    """The divisor is made positive. Then for a < 0, ⌊a / b⌋ is the complement of ⌊¬a / b⌋."""
     bits = arithmetic.quotient_bits(*x.nodes)
     a, b = x.residues(0, bits + 1), x.residues(1, x.nodes[1].bits)
     if x.nodes[1].low < 0:
-        flip = x.is_negative(gates, 1)
-        a, b = (
-            (yield from circuits.negate_if(gates, flip, a)),
-            (yield from circuits.negate_if(gates, flip, b)),
-        )
+        b_is_negative = x.is_negative(gates, 1)
+        a = yield from circuits.negate_if(gates, b_is_negative, a)
+        b = yield from circuits.negate_if(gates, b_is_negative, b)
+    # Now b > 0. For a < 0, ⌊a / b⌋ is the complement of ⌊¬a / b⌋.
     sign = a[-1]
-    return resized((yield from circuits.divide(gates, a[:-1] ^ sign, b, bits)), node.bits) ^ sign
+    quotient = yield from circuits.divide(gates, a[:-1] ^ sign, b, bits)
+    return resized(quotient, node.bits) ^ sign
 
 
 @circuit_for(logic.IsZero)
 def _is_zero(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
-    return resized((yield from circuits.is_zero(gates, x.residues(0, x.nodes[0].bits)))[None], node.bits)
+    bit = yield from circuits.is_zero(gates, x.residues(0, x.nodes[0].bits))
+    return resized(bit[None], node.bits)
 
 
 @circuit_for(logic.And)
@@ -159,8 +172,10 @@ def _where(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
 def _minimum_or_maximum(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
     width = common_width(*x.nodes)
     below = yield from circuits.less(gates, x.held(0, width), x.held(1, width))
-    first = gates.not_(below) if isinstance(node.operation, logic.Maximum) else below
-    return (yield from circuits.choose(gates, first, x.residues(0, node.bits), x.residues(1, node.bits)))
+    takes_first = gates.not_(below) if isinstance(node.operation, logic.Maximum) else below
+    return (
+        yield from circuits.choose(gates, takes_first, x.residues(0, node.bits), x.residues(1, node.bits))
+    )
 
 
 @circuit_for(logic.Absolute)
@@ -173,12 +188,13 @@ def _thermometer(gates: Gates, node: Node[maps.Thermometer], x: Operands) -> Ste
     levels = node.operation.levels
     values = wires(x.work.read(node.operands[0], Width(index_bits(levels))))
     above = (yield from circuits.thermometer(gates, values))[: levels - 1]
-    return circuits.extended(above.view(LABEL).T.reshape(1, -1).view(np.uint64), node.bits, signed=False)
+    value_by_value = above.view(LABEL).T.reshape(1, -1).view(np.uint64)
+    return circuits.extended(value_by_value, node.bits, signed=False)
 
 
 @circuit_for(indexing.Lookup)
 def _select(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
-    """For a table that is small, or that is itself a secret of neither party."""
+    """Look up in a table that is small, or that neither party knows. Other tables go to lookup.py."""
     length = x.nodes[0].shape[-1]
     table = x.work.read(node.operands[0], Width(node.bits), (*node.shape, length))
     entries = wires(table.transposed(len(table) // length)).reshape(node.bits, length, -1)
@@ -191,7 +207,8 @@ def _rearrange(work: Workspace, node: Node[layout.Rearrange]) -> Steps[Numbers]:
     yield from ()
     operand, sources = work.spec.nodes[node.operands[0]], node.operation.sources(*work.spec.operands(node))
     moved = work.read(node.operands[0])
-    moved = moved if sources is None else moved.picked(work.batch, sources)
+    if sources is not None:
+        moved = moved.picked(work.batch, sources)
     return work.engine.rebased(moved, operand.width, node.width)
 
 
@@ -208,16 +225,32 @@ def _concatenate(work: Workspace, node: Node[layout.Concatenate]) -> Steps[Numbe
 
 @circuit_for(selections.NearestMean)
 def _nearest_mean(gates: Gates, node: Node[selections.NearestMean], x: Operands) -> Steps[Wires]:
-    """A key is a distance above its targets, the first target highest."""
-    work, k, bits, count = x.work, node.operation.k, node.operation.target_bits, node.shape[-1]
-    (keys, groups), targets = interleaved(work, node, Width(x.nodes[0].bits)), work.known(node.operands[1])
-    for target in range(count):
+    work, operation, target_count = x.work, node.operation, node.shape[-1]
+    k, bits = operation.k, operation.target_bits
+    # A key is a distance with its targets below it, the first target highest.
+    keys, groups = interleaved(work, node, Width(x.nodes[0].bits))
+    targets = work.known(node.operands[1])
+    for target in range(target_count):
         keys = tagged(work, keys, None if targets is None else targets[:, target], bits, groups)
     nearest = wires((yield from top_k(work.engine, keys, k, groups))).reshape(keys.bits, k, -1)
-    their_targets = nearest[: count * bits].reshape(count, bits, k, -1)[::-1].transpose(1, 2, 0, 3)
+
+    tags, distances = np.split(nearest, [target_count * bits])
+    their_targets = tags.reshape(target_count, bits, k, -1)[::-1].transpose(1, 2, 0, 3)
     with gates.party.phase("weighted-mean"):
-        means = yield from weighted_mean(
-            gates, nearest[count * bits :], their_targets, node.operation.precision
-        )
+        means = yield from weighted_mean(gates, distances, their_targets, operation.precision)
         yield from gates.flush()
-    return resized(wires(numbers(means.reshape(bits, -1)).transposed(count)), node.bits)
+    by_group = numbers(means.reshape(bits, -1)).transposed(target_count)
+    return resized(wires(by_group), node.bits)
+
+
+def wires_held(node: Node, operands: list[Node]) -> int:
+    """Return a bound on the labels that a node's circuit holds at once."""
+    work = node.operation.cost(node, *operands)
+    if not work.comparisons and not work.gates:
+        return node.size * node.bits
+    bits = max(x.bits for x in (node, *operands))
+    if isinstance(node.operation, indexing.Lookup):
+        return COPIES * (work.gates + node.size * bits)
+    key_bits = max((comparisons.bits for comparisons in work.comparisons), default=bits)
+    elements = max(node.size, *(operand.size for operand in operands if not operand.is_constant))
+    return COPIES * max(elements * key_bits, min(work.gates, elements * bits * bits))

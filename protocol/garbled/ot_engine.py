@@ -2,7 +2,7 @@
 
 All that the client supplies is its input and its shares, by checked oblivious transfer. Everything else
 is computed on wires. An input out of range, or a share that is not the one the protocol gave, turns the
-answer into noise: see binding.py.
+answer into noise. The numbered steps are those of binding.py.
 """
 
 import numpy as np
@@ -18,7 +18,8 @@ from .binding import Binding, CheckSize, pad
 from .garbled_engine import numbers, wires
 from .gilboa import Vectors, Weights
 from .products import Factors
-from .share_engine import ShareEngine
+from .schedule import Run
+from .share_engine import INPUT, ShareEngine
 
 
 class OtEngine(ShareEngine):
@@ -34,72 +35,76 @@ class OtEngine(ShareEngine):
 
     def enter(self, work: Workspace) -> Steps[None]:
         yield from super().enter(work)
-        if _limits(self.spec.nodes[0]):
+        if _limits_to_check(self.spec.nodes[INPUT]):
             with self.party.phase("input"):
                 yield from self.check_range(work)
 
     def check_range(self, work: Workspace) -> Steps[None]:
-        """The wires can hold more than the input's range. Whether they do is a value that must be zero."""
-        x, values, outside = self.spec.nodes[0], work.numbers[0], []
-        for limit in _limits(x):
+        """Compute whether each element of the input is out of range, and bind that bit to zero."""
+        x, values = self.spec.nodes[INPUT], work.numbers[INPUT]
+        outside = []
+        for limit in _limits_to_check(x):
             edge = work.from_server(np.array(limit), x.width, x.shape)
-            outside.append(
-                (yield from self.circuit.less(*((values, edge) if limit == x.low else (edge, values))))
-            )
-        either = numbers(np.bitwise_xor.reduce([wires(bits) for bits in outside]))
-        binding = self._new_binding(work, 0, value_bits=1)
-        yield from self._close(binding, 0, Vectors(either.lanes.reshape(1, work.batch, -1), [1]))
+            lesser, greater = (values, edge) if limit == x.low else (edge, values)
+            outside.append(wires((yield from self.circuit.less(lesser, greater))))
+        # No value is beyond both limits, so XOR serves for OR.
+        either = numbers(np.bitwise_xor.reduce(outside))
+        binding = self._new_binding(work, INPUT, value_bits=1)
+        yield from self._finish_binding(binding, INPUT, products.as_vectors(either.lanes, x.size))
 
-    def load(self, work: Workspace, runs: list[list[int]]) -> Steps[None]:
-        yield from super().load(work, runs)
-        with work.phase(self.spec.nodes[runs[0][-1]], "binding"):
-            for index in (run[-1] for run in runs):
-                yield from self.bind(work, index)
-
-    def bind(self, work: Workspace, index: int) -> Steps[None]:
-        """Finish the check of a node that has just been loaded."""
-        loaded = products.on_wires(work, index, self.spec.nodes[index].size)
-        return self._close(self._bindings.pop(index), index, loaded)
-
-    def share_of_run(self, work: Workspace, run: list[int]) -> Steps[np.ndarray]:
-        spec, end = self.spec, run[-1]
-        self._binding = self._bindings[end] = self._new_binding(work, end, spec.nodes[end].bits)
-        for index in reversed(run) if self.serving else ():
-            node = spec.nodes[index]
-            if not self.is_product(index) and isinstance(node.operation, Linear):
-                for term in node.operation.terms(node, *spec.operands(node)):
-                    self._binding.pass_back(index, term, spec.nodes[term.operand].size)
+    def share_of_run(self, work: Workspace, run: Run) -> Steps[np.ndarray]:
+        """Step 1, and then the run itself, whose products take step 2."""
+        end = run[-1]
+        self._binding = self._bindings[end] = self._new_binding(work, end, self.spec.nodes[end].bits)
+        if self.serving:
+            for index in reversed(run):
+                self._pass_coefficients_back(index)
         return super().share_of_run(work, run)
 
     def multiply(self, work: Workspace, index: int, factors: Factors, bits: int) -> Steps[np.ndarray]:
-        wanted = [Weights(factors.rows, bits, factors.matrix), self._binding.weights_for(index, factors)]
-        share, check = yield from self.gilboa.run(factors.x, wanted)
+        """Step 2, for a product."""
+        matrices = [Weights(factors.rows, bits, factors.matrix), self._binding.weights_for(index, factors)]
+        share, check = yield from self.gilboa.run(factors.x, matrices)
         self._binding.add(check)
         return share.reshape(work.batch, -1)
 
     def look_up(
         self, work: Workspace, index: int, bits: int, factors: np.ndarray | None = None
     ) -> Steps[np.ndarray]:
+        """Step 2, for a look-up: each r has a table of its own, on the same wires."""
         binding, size = self._binding, self._binding.size
         for row in range(size.rows):
             coefficients = binding.coefficients[index][row :: size.rows] if self.serving else None
-            binding.share[:, row] += (yield from super().look_up(work, index, size.bits, coefficients)).sum(
-                axis=1
-            )
+            scaled = yield from super().look_up(work, index, size.bits, coefficients)
+            binding.share[:, row] += scaled.sum(axis=1)
         return (yield from super().look_up(work, index, bits))
 
     def servers_share(self, index: int, values: np.ndarray) -> np.ndarray:
+        """Step 2, for what the server alone adds."""
         share = super().servers_share(index, values)
         self._binding.add_known(index, share)
         return share
 
+    def load(self, work: Workspace, runs: list[Run]) -> Steps[None]:
+        yield from super().load(work, runs)
+        ends = [run[-1] for run in runs]
+        with work.phase(self.spec.nodes[ends[0]], "binding"):
+            for index in ends:
+                yield from self.bind(work, index)
+
+    def bind(self, work: Workspace, index: int) -> Steps[None]:
+        """Step 3, for a node that has just been loaded."""
+        loaded = products.on_wires(work, index, self.spec.nodes[index].size)
+        return self._finish_binding(self._bindings.pop(index), index, loaded)
+
     def padded(self, results: list[Numbers], batch: int) -> list[Numbers]:
-        """Each party XORs its pad into the colours of the answer's wires. Decoding reads only those."""
-        pads, start, padded = pad(self._keys, self.answer_bits), 0, []
+        """Step 4: XOR this party's pad into the colours of the answer's wires. Decoding reads only those."""
+        unused, padded = pad(self._keys, self.answer_bits), []
         for index, result in zip(self.spec.outputs, results, strict=True):
             node, labels = self.spec.nodes[index], wires(result).copy()
-            part = pads[:, start : (start := start + node.size * node.bits)]
-            labels[: node.bits, ::2] ^= part.reshape(batch * node.size, node.bits).T
+            own_pad, unused = np.split(unused, [node.size * node.bits], axis=1)
+            low_words = labels[: node.bits, ::2]
+            low_words ^= own_pad.reshape(batch * node.size, node.bits).T
             padded.append(numbers(labels))
         return padded
 
@@ -109,26 +114,41 @@ class OtEngine(ShareEngine):
             binding.draw(self.party.entropy, index, self.spec.nodes[index].size)
         return binding
 
-    def _close(self, binding: Binding, index: int, loaded: Vectors) -> Steps[None]:
-        binding.add(*(yield from self.gilboa.run(loaded, [binding.weights_for_loaded(index)])))
+    def _pass_coefficients_back(self, index: int) -> None:
+        node = self.spec.nodes[index]
+        if not self.is_product(index) and isinstance(node.operation, Linear):
+            for term in node.operation.terms(node, *self.spec.operands(node)):
+                self._binding.pass_back(index, term, self.spec.nodes[term.operand].size)
+
+    def _finish_binding(self, binding: Binding, index: int, loaded: Vectors) -> Steps[None]:
+        (share,) = yield from self.gilboa.run(loaded, [binding.weights_for_loaded(index)])
+        binding.add(share)
         self._keys.append(binding.key(self.serving))
 
     def estimate_entering(self, total: Estimate, wires: int) -> None:
         super().estimate_entering(total, wires)
-        x = self.spec.nodes[0]
-        if limits := _limits(x):
-            self.circuit.estimate(total, Work((Comparisons(x.size, x.bits),) * len(limits)))
-            self.gilboa.estimate(total, x.size, self.wanted(0, 1))
+        x = self.spec.nodes[INPUT]
+        if limits := _limits_to_check(x):
+            self.circuit.estimate(total, Work(tuple(Comparisons(x.size, x.bits) for _ in limits)))
+            self.gilboa.estimate(total, x.size, [self._check_rows(value_bits=1)])
 
     def estimate_adding(self, total: Estimate, end: Node) -> None:
         super().estimate_adding(total, end)
-        self.gilboa.estimate(total, end.size * end.bits, self.wanted(0, end.bits))
+        self.gilboa.estimate(total, end.size * end.bits, [self._check_rows(end.bits)])
 
-    def wanted(self, rows: int, bits: int) -> list[Weights]:
-        check = CheckSize.of(bits, self.answer_bits)
-        return [Weights(rows, bits, None), Weights(check.rows, check.bits, None)]
+    def matrices_for(self, rows: int, bits: int) -> list[Weights]:
+        return [*super().matrices_for(rows, bits), self._check_rows(bits)]
+
+    def _check_rows(self, value_bits: int) -> Weights:
+        check = CheckSize.of(value_bits, self.answer_bits)
+        return Weights(check.rows, check.bits, None)
 
 
-def _limits(x: Node) -> list[int]:
-    """The ends of the input's range that its wires could pass."""
-    return [limit for limit, edge in ((x.low, x.width.base), (x.high, x.width.top)) if limit != edge]
+def _limits_to_check(x: Node) -> list[int]:
+    """Return the ends of the input's range that its wires could pass."""
+    limits = []
+    if x.low > x.width.base:
+        limits.append(x.low)
+    if x.high < x.width.top:
+        limits.append(x.high)
+    return limits

@@ -1,4 +1,4 @@
-"""Each product of a plan, in the one form that Gilboa's protocol takes: weights times numbers on wires."""
+"""Puts each product of a plan into the form that Gilboa's protocol takes: weights times numbers on wires."""
 
 from typing import NamedTuple
 
@@ -14,74 +14,103 @@ from .garbled_engine import wires
 from .garbling import Gates
 from .gilboa import Vectors
 
-ONE = np.ones((1, 1), np.uint8)
+_ONE = np.ones((1, 1), np.uint8)
 
 
 class Factors(NamedTuple):
-    """The node's elements are those of `matrix` times each vector of x, one vector after another."""
+    """A node's elements are those of the server's `matrix` times each vector of x, one after another."""
 
     x: Vectors
     rows: int
     matrix: np.ndarray | None
 
 
+class FactorSizes(NamedTuple):
+    """For one input: the AND gates that make a node's factors, the wires of x, and the matrix's rows."""
+
+    gates: int
+    wires: int
+    rows: int
+
+
+def as_vectors(lanes: np.ndarray, columns: int = 1, base: int = 0) -> Vectors:
+    """Return unsigned numbers, given as a row of labels for each bit, as vectors of so many columns."""
+    bits = len(lanes)
+    return Vectors(lanes.reshape(bits, -1, columns), [1 << place for place in range(bits)], base)
+
+
 def on_wires(work: Workspace, index: int, columns: int, shape: tuple[int, ...] | None = None) -> Vectors:
-    """A node's values as vectors of so many columns."""
-    node = work.spec.nodes[index]
-    labels = work.read(index, shape=shape).lanes.reshape(node.bits, -1, columns)
-    return Vectors(labels, [1 << place for place in range(node.bits)], node.width.base)
+    """Return a node's values as vectors of so many columns, after broadcasting them to `shape`."""
+    return as_vectors(work.read(index, shape=shape).lanes, columns, work.spec.nodes[index].width.base)
+
+
+def times_one(work: Workspace, index: int) -> Factors:
+    """Return factors whose product is a node itself, which turns its wires into shares."""
+    return Factors(on_wires(work, index, 1), 1, _ONE)
 
 
 def factors(gates: Gates, work: Workspace, index: int) -> Steps[Factors]:
-    """The factors of a map, a squared norm or a multiplication."""
+    """Return the factors of a map, a squared norm or a multiplication."""
     node = work.spec.nodes[index]
     first, last = node.operands[0], node.operands[-1]
     if isinstance(node.operation, Map):
         matrix = work.plan.affine_map(index)[0] if work.plan else None
-        return Factors(on_wires(work, first, work.spec.nodes[first].shape[-1]), node.shape[-1], matrix)
+        columns = work.spec.nodes[first].shape[-1]
+        return Factors(on_wires(work, first, columns), node.shape[-1], matrix)
     if work.spec.nodes[last].is_constant:
-        matrix = work.known(last)
-        matrix = (
-            None if matrix is None else np.broadcast_to(matrix, (work.batch, *node.shape)).reshape(-1, 1, 1)
-        )
-        return Factors(on_wires(work, first, 1, node.shape), 1, matrix)
-
-    # A product of two secrets is linear in the ANDs of their bits.
-    is_norm = isinstance(node.operation, SquaredNorm)
-    shape = work.spec.nodes[first].shape if is_norm else node.shape
-    (a, a_places), (b, b_places) = (_twos_complement(work, operand, shape) for operand in (first, last))
-    i, j = _pairs(work.spec, node)
-    terms = yield from gates.and_(a[i], b[j])
-    yield from gates.flush()
-    places = [a_places[m] * b_places[n] for m, n in zip(i, j, strict=True)]
-    if first == last:
-        terms, places = (
-            np.concatenate([terms, a]),
-            [2 * place for place in places] + [p * p for p in a_places],
-        )
-    columns = shape[-1] if is_norm else 1
-    labels = terms.view(LABEL).reshape(len(places), -1, columns)
-    return Factors(Vectors(labels, places), 1, np.broadcast_to(ONE, (1, columns)))
+        # Each element is a vector of one column, with a matrix of its own.
+        matrices = work.known(last)
+        if matrices is not None:
+            matrices = np.broadcast_to(matrices, (work.batch, *node.shape)).reshape(-1, 1, 1)
+        return Factors(on_wires(work, first, 1, node.shape), 1, matrices)
+    return (yield from _factors_of_two_secrets(gates, work, node))
 
 
-def size_of(spec: Spec, node: Node) -> tuple[int, int, int]:
-    """For one input: the AND gates that `factors` takes, the wires that it gives, and their rows."""
+def sizes(spec: Spec, node: Node) -> FactorSizes:
+    """Return the sizes of what `factors` gives for a node."""
     first, last = spec.nodes[node.operands[0]], spec.nodes[node.operands[-1]]
     if isinstance(node.operation, Map):
-        return 0, first.size * first.bits, node.shape[-1]
+        return FactorSizes(gates=0, wires=first.size * first.bits, rows=node.shape[-1])
     if last.is_constant:
-        return 0, node.size * first.bits, 1
-    count, pairs = max(first.size, node.size), len(_pairs(spec, node)[0])
-    return count * pairs, count * (pairs + first.bits if first is last else pairs), 1
+        return FactorSizes(gates=0, wires=node.size * first.bits, rows=1)
+    count = max(first.size, node.size)
+    gates = count * len(_bit_pairs(spec, node)[0])
+    own_bits = count * first.bits if first is last else 0
+    return FactorSizes(gates, wires=gates + own_bits, rows=1)
 
 
-def _pairs(spec: Spec, node: Node) -> tuple[np.ndarray, ...]:
-    """The pairs of bits to AND. A square needs each pair of different bits once."""
+def _factors_of_two_secrets(gates: Gates, work: Workspace, node: Node) -> Steps[Factors]:
+    """A product of two secrets is a weighted sum of the ANDs of their bits."""
+    first, last = node.operands[0], node.operands[-1]
+    is_norm = isinstance(node.operation, SquaredNorm)
+    shape = work.spec.nodes[first].shape if is_norm else node.shape
+    a, a_places = _twos_complement(work, first, shape)
+    b, b_places = _twos_complement(work, last, shape)
+
+    from_a, from_b = _bit_pairs(work.spec, node)
+    terms = yield from gates.and_(a[from_a], b[from_b])
+    yield from gates.flush()
+    places = [a_places[i] * b_places[j] for i, j in zip(from_a, from_b, strict=True)]
+    if first == last:
+        # In a square, each pair of different bits comes twice, and a bit AND itself is that bit.
+        terms = np.concatenate([terms, a])
+        places = [2 * place for place in places] + [place * place for place in a_places]
+
+    columns = shape[-1] if is_norm else 1
+    labels = terms.view(LABEL).reshape(len(places), -1, columns)
+    return Factors(Vectors(labels, places), 1, np.broadcast_to(_ONE, (1, columns)))
+
+
+def _bit_pairs(spec: Spec, node: Node) -> tuple[np.ndarray, ...]:
+    """Return the places of the bits to AND, in each of the two operands."""
     a, b = spec.nodes[node.operands[0]], spec.nodes[node.operands[-1]]
-    return np.triu_indices(a.bits, 1) if a is b else tuple(np.indices((a.bits, b.bits)).reshape(2, -1))
+    if a is b:
+        return np.triu_indices(a.bits, 1)
+    return tuple(np.indices((a.bits, b.bits)).reshape(2, -1))
 
 
 def _twos_complement(work: Workspace, index: int, shape: tuple[int, ...]) -> tuple[np.ndarray, list[int]]:
+    """Return a node's wires in two's complement, and their place values."""
     bits, signed = work.spec.nodes[index].width
     places = [1 << place for place in range(bits)]
     if signed:

@@ -22,19 +22,20 @@ def checked_inputs(x: np.ndarray, shape: ProductShape) -> np.ndarray:
     if x.size and not 0 <= int(x.min()) <= int(x.max()) < shape.input_limit:
         raise UsageError(f"the inputs of this product must lie from 0 to {shape.input_limit - 1:,}")
     if shape.input_limit > 1 << shape.bits:
-        return x.astype(np.int64) & (1 << shape.bits) - 1
+        return x.astype(np.int64) & ((1 << shape.bits) - 1)
     return x
 
 
 def checked_weights(weights: np.ndarray, shape: ProductShape) -> np.ndarray:
     """Return the server's weights, each as its residue modulo 2^bits that is nearest to zero."""
     weights = _integers(weights, (shape.rows, shape.columns), "weights")
-    half = 1 << shape.bits - 1
+    half = 1 << (shape.bits - 1)
     if int(weights.min()) < -half or int(weights.max()) > half:
+        # Shifting up and down again extends the sign.
         spare = 64 - shape.bits
         weights = weights.astype(np.int64) << spare >> spare
     # Sums over this many columns cannot overflow.
-    spans = batches(shape.columns, 1 << 63 - shape.bits)
+    spans = batches(shape.columns, 1 << (63 - shape.bits))
     for row in weights:
         sizes = np.abs(row, dtype=np.int64)
         if sum(int(sizes[span].sum()) for span in spans) > shape.row_weight:

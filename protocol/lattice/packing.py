@@ -46,7 +46,7 @@ class Packing:
     def key_holder_pieces(self, vectors: np.ndarray) -> np.ndarray:
         """Return the low coefficients of the polynomials of one group of vectors, modulo 2^64."""
         values = vectors.astype(np.uint64)
-        scaled = [values << digit * self.digit_bits for digit in range(self.digits)]
+        scaled = [values << (digit * self.digit_bits) for digit in range(self.digits)]
         return self._cut(scaled, self.per_ciphertext).reshape(self.pieces, -1)
 
     def key_holder_polynomials(self, pieces: np.ndarray) -> np.ndarray:
@@ -60,7 +60,7 @@ class Packing:
         digits = [vectors.astype(np.int64, copy=False)]
         if self.digits > 1:
             mask = (1 << self.digit_bits) - 1
-            digits = [digits[0] >> digit * self.digit_bits & mask for digit in range(self.digits)]
+            digits = [(digits[0] >> (digit * self.digit_bits)) & mask for digit in range(self.digits)]
         return self._cut(digits, self.per_plaintext)
 
     def evaluator_polynomials(self, pieces: np.ndarray) -> np.ndarray:
@@ -80,6 +80,7 @@ class Packing:
         return np.arange(evaluator_vectors)[:, None] * self.per_ciphertext + np.arange(key_holder_vectors)
 
     def _cut(self, digits: list[np.ndarray], group: int) -> np.ndarray:
+        """Set the digits side by side, and return them with the axes (piece, vector, column)."""
         padded = np.zeros((group, self.pieces * self.stride), digits[0].dtype)
         for index, digit in enumerate(digits):
             padded[: len(digit), index * self.columns : (index + 1) * self.columns] = digit

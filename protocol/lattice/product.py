@@ -27,6 +27,7 @@ only discards. **Privacy of the key holder** is that of the encryption: it sends
 under Δ/2^κ. That is less than Δ/2 in all, so step 8 never fails.
 """
 
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar
 
@@ -40,9 +41,8 @@ from ..core.session import Part, Session, batches
 from ..crypto import wide
 from ..crypto.polynomials import Matrix
 from . import operands, rlwe
-from .layout import Estimate, Layout, ProductShape, choose, estimate
-
-__all__ = ["Estimate", "ProductShape", "RlweProduct", "estimate"]
+from .layout import Layout, ProductCost, ProductShape
+from .planner import choose
 
 T = TypeVar("T")
 
@@ -78,39 +78,21 @@ class RlweProduct(Part):
     one after another, since both ends must use their slots in the same order.
     """
 
+    server_holds_key: bool | None = None
+    """A subclass may fix the direction. Otherwise it is the cheaper one."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._kept: dict[tuple[Hashable, Layout], Any] = {}
 
     def client(self, x: np.ndarray, shape: ProductShape, slot: Hashable) -> Steps[np.ndarray]:
         """Run the client's side, on an integer array with a row for each input."""
-        batch = len(x)
-        layout = self.layout(shape, batch)
+        layout = self.layout(shape, len(x))
         x = operands.checked_inputs(x, shape)
-        share = np.empty((batch, shape.rows), np.uint64)
-        input_blocks, row_blocks = _blocks(layout, batch)
-
-        def fetch_model() -> Steps[list[Matrix]]:
-            public_key, model = (yield from self._receive_key(layout, batch)), []
-            for _ in row_blocks:
-                model.append((yield from self._receive_ciphertexts(layout, batch, public_key)))
-            return model
-
+        side = self._client_evaluates if layout.server_holds_key else self._client_encrypts
+        share = np.empty((len(x), shape.rows), np.uint64)
         with self.party.phase("rlwe-product"):
-            if layout.server_holds_key:
-                model = yield from self.once(slot, layout, fetch_model)
-                for inputs in input_blocks:
-                    plaintexts = operands.plaintexts(layout.packing, x[inputs])
-                    for rows, ciphertexts in zip(row_blocks, model, strict=True):
-                        a, b = self._evaluate(layout, plaintexts, ciphertexts, share[inputs, rows])
-                        yield from self.send(RlweReply(batch, a, b))
-            else:
-                key = yield from self.once(slot, layout, lambda: self._send_key(layout, batch))
-                for inputs in input_blocks:
-                    yield from self._send_ciphertexts(layout, batch, key, x[inputs])
-                for inputs in input_blocks:
-                    for rows in row_blocks:
-                        yield from self._receive_reply(layout, batch, key, share[inputs, rows].T)
+            yield from side(layout, slot, x, share)
         return share
 
     def server(
@@ -118,39 +100,87 @@ class RlweProduct(Part):
     ) -> Steps[np.ndarray]:
         """Run the server's side, on a signed integer matrix and for so many inputs."""
         layout = self.layout(shape, batch)
+        side = self._server_encrypts if layout.server_holds_key else self._server_evaluates
         share = np.empty((batch, shape.rows), np.uint64)
-        input_blocks, row_blocks = _blocks(layout, batch)
+        with self.party.phase("rlwe-product"):
+            yield from side(layout, slot, weights, share)
+        return share
 
+    def estimate(self, shape: ProductShape, batch: int) -> ProductCost | None:
+        """Return what a batch costs, or None if the shape has no safe parameters."""
+        layout = choose(shape, batch, self.server_holds_key)
+        return layout.cost(batch) if layout else None
+
+    # One direction: the client encrypts each batch.
+
+    def _client_encrypts(
+        self, layout: Layout, slot: Hashable, x: np.ndarray, share: np.ndarray
+    ) -> Steps[None]:
+        batch = len(share)
+        key = yield from self.once(slot, layout, lambda: self._send_key(layout, batch))
+        for inputs in layout.input_blocks(batch):
+            yield from self._send_ciphertexts(layout, batch, key, x[inputs])
+        for inputs in layout.input_blocks(batch):
+            for rows in layout.row_blocks():
+                yield from self._receive_reply(layout, batch, key, share[inputs, rows].T)
+
+    def _server_evaluates(
+        self, layout: Layout, slot: Hashable, weights: np.ndarray, share: np.ndarray
+    ) -> Steps[None]:
+        def transform_model() -> Steps[tuple[np.ndarray, list[Matrix]]]:
+            matrix = operands.checked_weights(weights, layout.shape)
+            public_key = yield from self._receive_key(layout, batch)
+            return public_key, [
+                operands.plaintexts(layout.packing, matrix[rows]) for rows in layout.row_blocks()
+            ]
+
+        batch = len(share)
+        public_key, model = yield from self.once(slot, layout, transform_model)
+        replies: deque[RlweReply] = deque()
+        for inputs in layout.input_blocks(batch):
+            ciphertexts = yield from self._receive_ciphertexts(layout, batch, public_key)
+            for rows, plaintexts in zip(layout.row_blocks(), model, strict=True):
+                a, b = self._evaluate(layout, plaintexts, ciphertexts, share[inputs, rows].T)
+                replies.append(RlweReply(batch, a, b))
+                # The client reads nothing until it has sent all, so a reply before then could jam the link.
+                while replies and inputs.stop == batch:
+                    yield from self.send(replies.popleft())
+
+    # The other direction: the server encrypts its matrix, and the client keeps it.
+
+    def _server_encrypts(
+        self, layout: Layout, slot: Hashable, weights: np.ndarray, share: np.ndarray
+    ) -> Steps[None]:
         def send_model() -> Steps[rlwe.SecretKey]:
-            matrix = operands.checked_weights(weights, shape)
+            matrix = operands.checked_weights(weights, layout.shape)
             key = yield from self._send_key(layout, batch)
-            for rows in row_blocks:
+            for rows in layout.row_blocks():
                 yield from self._send_ciphertexts(layout, batch, key, matrix[rows])
             return key
 
-        def transform_model() -> Steps[tuple[np.ndarray, list[Matrix]]]:
-            matrix = operands.checked_weights(weights, shape)
-            public_key = yield from self._receive_key(layout, batch)
-            return public_key, [operands.plaintexts(layout.packing, matrix[rows]) for rows in row_blocks]
+        batch = len(share)
+        key = yield from self.once(slot, layout, send_model)
+        for inputs in layout.input_blocks(batch):
+            for rows in layout.row_blocks():
+                yield from self._receive_reply(layout, batch, key, share[inputs, rows])
 
-        with self.party.phase("rlwe-product"):
-            if layout.server_holds_key:
-                key = yield from self.once(slot, layout, send_model)
-                for inputs in input_blocks:
-                    for rows in row_blocks:
-                        yield from self._receive_reply(layout, batch, key, share[inputs, rows])
-            else:
-                public_key, model = yield from self.once(slot, layout, transform_model)
-                replies: list[RlweReply] = []
-                for inputs in input_blocks:
-                    ciphertexts = yield from self._receive_ciphertexts(layout, batch, public_key)
-                    for rows, plaintexts in zip(row_blocks, model, strict=True):
-                        a, b = self._evaluate(layout, plaintexts, ciphertexts, share[inputs, rows].T)
-                        replies.append(RlweReply(batch, a, b))
-                        # The client reads nothing until it has sent all, so a reply before then could jam.
-                        while replies and inputs.stop == batch:
-                            yield from self.send(replies.pop(0))
-        return share
+    def _client_evaluates(
+        self, layout: Layout, slot: Hashable, x: np.ndarray, share: np.ndarray
+    ) -> Steps[None]:
+        def receive_model() -> Steps[list[Matrix]]:
+            public_key = yield from self._receive_key(layout, batch)
+            model = []
+            for _ in layout.row_blocks():
+                model.append((yield from self._receive_ciphertexts(layout, batch, public_key)))
+            return model
+
+        batch = len(share)
+        model = yield from self.once(slot, layout, receive_model)
+        for inputs in layout.input_blocks(batch):
+            plaintexts = operands.plaintexts(layout.packing, x[inputs])
+            for rows, ciphertexts in zip(layout.row_blocks(), model, strict=True):
+                a, b = self._evaluate(layout, plaintexts, ciphertexts, share[inputs, rows])
+                yield from self.send(RlweReply(batch, a, b))
 
     # The key holder.
 
@@ -244,7 +274,7 @@ class RlweProduct(Part):
 
     def layout(self, shape: ProductShape, batch: int) -> Layout:
         """Return the direction, ring and packing, which both parties work out alike."""
-        if layout := choose(shape, batch):
+        if layout := choose(shape, batch, self.server_holds_key):
             return layout
         raise UsageError(f"there are no safe lattice parameters for {shape}")
 
@@ -252,18 +282,22 @@ class RlweProduct(Part):
         """Return what is kept for a slot, after making it if need be."""
         kept = self._kept.pop((slot, layout), None)
         if kept is None:
-            while (
-                self._kept and sum(k.kept_bytes for _, k in self._kept) + layout.kept_bytes > MOST_KEPT_BYTES
-            ):
-                del self._kept[next(iter(self._kept))]
+            self._make_room(layout.kept_bytes)
             with self.party.phase("keys"):
                 kept = yield from make()
         self._kept[slot, layout] = kept
         return kept
 
+    def _make_room(self, size: int) -> None:
+        while self._kept and size + sum(layout.kept_bytes for _, layout in self._kept) > MOST_KEPT_BYTES:
+            used_longest_ago = next(iter(self._kept))
+            del self._kept[used_longest_ago]
 
-def _blocks(layout: Layout, batch: int) -> tuple[list[slice], list[slice]]:
-    return batches(batch, layout.inputs_a_block), batches(layout.shape.rows, layout.rows_a_block)
+
+class ClientEncrypts(RlweProduct):
+    """Never lets the server hold the key, so that even a server that deviates decrypts nothing."""
+
+    server_holds_key = False
 
 
 def _check_batch(theirs: int, ours: int) -> None:

@@ -182,5 +182,5 @@ class Products:
 
 
 def _pick(limbs: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """`wanted` counts through the strided coefficients of one polynomial after another."""
+    """Return the wanted coefficients, which are counted through one polynomial after another."""
     return limbs.reshape(len(limbs), -1).take(wanted, axis=1)

@@ -5,10 +5,11 @@ import pytest
 
 from deadpan import SecretPair, UsageError
 from deadpan.audit.flaws import NoFlooding, UnmaskedCoefficients
-from deadpan.audit.lattice import AuditedRlweProduct, ClientEncrypts
+from deadpan.audit.lattice import AuditedRlweProduct
 from deadpan.audit.leakage.runs import connections
 from deadpan.protocol import Party, Session
-from deadpan.protocol.lattice.product import ProductShape, RlweProduct, estimate
+from deadpan.protocol.lattice.layout import ProductShape
+from deadpan.protocol.lattice.product import RlweProduct
 
 SHAPE = ProductShape(rows=8, columns=16, input_limit=256, row_weight=16 * 127, bits=20)
 X, WEIGHTS = np.full((1, 16), 255), np.random.default_rng(0).choice([-127, 127], (8, 16))
@@ -75,13 +76,6 @@ def test_both_terms_of_the_rerandomisation_are_in_the_noise():
     """With a zero operand the noise is u·e₀ − e·s: 2N terms, each of variance 2/3 × 10.5."""
     noise = opened(pair(NoFlooding, "server"), "noise", 0, 64).astype(float)
     assert noise.std() == pytest.approx((2 * 4096 * 7) ** 0.5, rel=0.12)
-
-
-def test_the_two_audited_parts_take_the_two_directions():
-    session = Session(Party("client"))
-    assert estimate(SHAPE, 1).flights == 1
-    assert AuditedRlweProduct(session).layout(SHAPE, 1).server_holds_key
-    assert not ClientEncrypts(session).layout(SHAPE, 1).server_holds_key
 
 
 @pytest.mark.parametrize("flaw", [NoFlooding, UnmaskedCoefficients])

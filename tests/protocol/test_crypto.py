@@ -15,11 +15,12 @@ from hypothesis.extra.numpy import arrays
 from pair import keys
 
 from deadpan import Keys, PeerError, UsageError
-from deadpan.protocol.crypto import labels, modular, subspace, words
+from deadpan.protocol.crypto import ggm, labels, modular, words
 from deadpan.protocol.crypto.ciphertexts import Ciphertexts
 from deadpan.protocol.crypto.dgk import Dgk, DgkHolder, U, subgroup_bits
 from deadpan.protocol.crypto.entropy import KAPPA, Entropy, Seeded
 from deadpan.protocol.crypto.fixed_base import FixedBase, FixedBaseModSquare
+from deadpan.protocol.crypto.label_hash import LabelHash
 from deadpan.protocol.crypto.multiexp import multiexp
 from deadpan.protocol.crypto.paillier import ROWS_TO_SPLIT, Paillier, PaillierHolder, PaillierKey
 from deadpan.protocol.crypto.randomness_pool import RandomnessPool
@@ -174,7 +175,7 @@ def test_a_pool_hands_out_each_value_once_and_in_order(moves):
 HOLDERS = [
     (lambda: Seeded(0), lambda seeded: seeded.read(1)),
     (lambda: schemes()[0], lambda scheme: scheme.encrypt([1])),
-    (lambda: labels.Hash(bytes(16)), lambda hash: hash(np.zeros((1, 2), np.uint64))),
+    (lambda: LabelHash(bytes(16)), lambda hash: hash(np.zeros((1, 2), np.uint64))),
 ]
 
 
@@ -208,7 +209,7 @@ def test_the_hash_is_the_published_one_with_a_new_tweak_for_each_block():
     def expected(label, i):
         return pi(pi(label) ^ np.array([2 * i, 2 * i + 1], np.uint64)) ^ pi(label)
 
-    hash = labels.Hash(seed)
+    hash = LabelHash(seed)
     assert hash(x[None]).ravel().tolist() == [*expected(x[:2], 0), *expected(x[2:], 1)]
     assert hash(x[None, :2], blocks=2).ravel().tolist() == [*expected(x[:2], 2), *expected(x[:2], 3)]
     assert hash.one_block_of(x, 3, np.array([2, 1])).ravel().tolist() == [
@@ -227,8 +228,8 @@ def test_transposing_turns_rows_of_bits_into_labels():
 
 @pytest.mark.parametrize("delta", range(16))
 def test_the_server_regrows_every_leaf_but_one(delta):
-    leaves, sums = subspace.plant(Seeded(delta))
-    regrown = subspace.regrow(delta, [pair[1 - (delta >> level & 1)] for level, pair in enumerate(sums)])
+    leaves, sums = ggm.grow(Seeded(delta))
+    regrown = ggm.grow_punctured(delta, [pair[1 - (delta >> level & 1)] for level, pair in enumerate(sums)])
     assert regrown[1:] == [leaves[x ^ delta] for x in range(1, 16)]
     assert leaves[delta] not in regrown and len(set(leaves)) == 16
 

@@ -13,7 +13,8 @@ from pair import exchange, machines, play
 from deadpan import MemoryNetwork, Opened, PeerError, Sent, local
 from deadpan.protocol import Affine, Euclidean, GarbledEngine, Pairwise, Plan, Session, Table
 from deadpan.protocol.core.messages import decode, encode
-from deadpan.protocol.crypto import labels, subspace
+from deadpan.protocol.crypto import ggm, vole
+from deadpan.protocol.crypto.label_hash import BLOCKS_A_KEY, LabelHash
 from deadpan.protocol.garbled import base_ot, circuits
 from deadpan.protocol.garbled.base_ot import BaseOt, ChooserPoints, SenderPoint
 from deadpan.protocol.garbled.garbled_engine import numbers, wires
@@ -70,8 +71,8 @@ def test_a_chooser_that_repeats_its_points_gets_unrelated_keys():
 @pytest.mark.parametrize("count", [64, 128, 192])
 async def test_the_checks_random_bits_fill_one_block_of_its_hash(count, monkeypatch):
     """Only then is the hash that the server sees uniform, whatever the client's bits."""
-    rows, row_hashes, events = [], subspace.row_hashes, []
-    monkeypatch.setattr(subspace, "row_hashes", lambda key, x: rows.append(x.copy()) or row_hashes(key, x))
+    rows, row_hashes, events = [], vole.row_hashes, []
+    monkeypatch.setattr(vole, "row_hashes", lambda key, x: rows.append(x.copy()) or row_hashes(key, x))
 
     def client(ot):
         for _ in range(20):
@@ -210,23 +211,23 @@ def test_the_hash_is_that_of_guo_katz_wang_and_yu():
     permute = Cipher(algorithms.AES(sha256(seed + bytes(8)).digest()[:16]), modes.ECB()).encryptor().update
     once = np.frombuffer(permute(label.tobytes()) * 3, "<u8")
     twice = np.frombuffer(permute((once ^ np.arange(6, dtype=np.uint64)).tobytes()), "<u8")
-    assert (labels.Hash(seed)(label, blocks=3) == twice ^ once).all()
+    assert (LabelHash(seed)(label, blocks=3) == twice ^ once).all()
 
 
 def test_a_leafs_witness_does_not_hold_its_stream_key():
-    key, witness = subspace._expand(12345)
+    key, witness = ggm.stream_key(12345), ggm.witness(12345)
     assert key[:8] not in witness.to_bytes(32) and key[8:] not in witness.to_bytes(32)
 
 
 def test_base_ot_hashes_to_a_point_whose_logarithm_nobody_knows():
     digest = sha512(b"deadpan base OT" + bytes([0, 0, 0, 7, 1]) + GENERATOR).digest()
     halves = map(sodium.crypto_core_ed25519_from_uniform, (digest[:32], digest[32:]))
-    assert base_ot._to_point(7, 1, GENERATOR) == sodium.crypto_core_ed25519_add(*halves)
+    assert base_ot._hash_to_point(7, 1, GENERATOR) == sodium.crypto_core_ed25519_add(*halves)
     assert len({base_ot._key(number, side, GENERATOR) for number in (0, 1) for side in (0, 1)}) == 4
 
 
 def test_the_hash_key_changes_with_each_query_and_with_use():
-    hash, label, keys = labels.Hash(bytes(16)), np.zeros((1, 2), np.uint64), set()
+    hash, label, keys = LabelHash(bytes(16)), np.zeros((1, 2), np.uint64), set()
 
     def key():
         out = bytearray(32)
@@ -235,15 +236,15 @@ def test_the_hash_key_changes_with_each_query_and_with_use():
 
     for _ in range(3):
         keys.add(key())
-        hash(label, blocks=labels.BLOCKS_A_KEY // 2 + 1)
+        hash(label, blocks=BLOCKS_A_KEY // 2 + 1)
     hash.change_key()
-    assert len(keys | {key()}) == 3 and labels.BLOCKS_A_KEY <= 2**20
+    assert len(keys | {key()}) == 3 and BLOCKS_A_KEY <= 2**20
 
 
 @pytest.mark.parametrize("suite", ["ot", "hybrid"])
 async def test_no_tweak_stream_or_block_repeats_across_the_queries_of_a_connection(suite, monkeypatch):
     tweaks, columns, events = {}, {}, []
-    reserve, change_key, fold = labels.Hash._reserve, labels.Hash.change_key, subspace.Streams.fold
+    reserve, change_key, next_sums = LabelHash._reserve, LabelHash.change_key, vole.Streams.next_sums
     key_changes = []
 
     def spy_on_tweaks(self, count):
@@ -252,13 +253,13 @@ async def test_no_tweak_stream_or_block_repeats_across_the_queries_of_a_connecti
         return first
 
     def spy_on_streams(self, words):
-        folded = fold(self, words)
-        columns.setdefault(self, []).append(folded[:128].ravel().copy())
-        return folded
+        sums = next_sums(self, words)
+        columns.setdefault(self, []).append(sums[:128].ravel().copy())
+        return sums
 
-    monkeypatch.setattr(labels.Hash, "_reserve", spy_on_tweaks)
-    monkeypatch.setattr(labels.Hash, "change_key", lambda self: key_changes.append(change_key(self)))
-    monkeypatch.setattr(subspace.Streams, "fold", spy_on_streams)
+    monkeypatch.setattr(LabelHash, "_reserve", spy_on_tweaks)
+    monkeypatch.setattr(LabelHash, "change_key", lambda self: key_changes.append(change_key(self)))
+    monkeypatch.setattr(vole.Streams, "next_sums", spy_on_streams)
     ones = np.ones((3, 3), int)
     table = Table(2, np.arange(64)[None], Affine(ones, ones[0]))
     plan = Plan(16, Euclidean(ones), Pairwise(3), Affine(ones, ones[0]), table)

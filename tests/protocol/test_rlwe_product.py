@@ -12,8 +12,9 @@ from deadpan.protocol import Machine, Party, Session
 from deadpan.protocol.core.messages import decode, encode
 from deadpan.protocol.crypto.entropy import Seeded
 from deadpan.protocol.lattice import product, rlwe
-from deadpan.protocol.lattice.layout import choose, layouts
-from deadpan.protocol.lattice.product import ProductShape, RlweProduct, estimate
+from deadpan.protocol.lattice.layout import ProductShape
+from deadpan.protocol.lattice.planner import choose, layouts
+from deadpan.protocol.lattice.product import RlweProduct
 
 CACHED = ProductShape(rows=3, columns=5000, input_limit=256, row_weight=2**22, bits=32)
 UNCACHED = ProductShape(rows=300, columns=1500, input_limit=2, row_weight=2**12, bits=16)
@@ -69,7 +70,7 @@ shapes = st.builds(
 @settings(max_examples=60, deadline=None)
 @given(shapes, st.integers(1, 20), st.data())
 def test_the_shares_add_up_in_every_layout(shape, batch, data):
-    quick = [layout for layout in layouts(shape, batch) if layout.estimate(batch).microseconds < 40_000]
+    quick = [layout for layout in layouts(shape, batch) if layout.cost(batch).microseconds < 40_000]
     connection = Connection(forced(data.draw(st.sampled_from([choose(shape, batch), *quick]))))
     x, weights = operands(shape, batch)
     assert np.array_equal(connection.run(x, weights, shape), expected(x, weights, shape))
@@ -90,7 +91,7 @@ def test_the_worst_operands_keys_and_errors_still_decrypt(shape, monkeypatch):
 @both_directions
 @pytest.mark.parametrize("batch", [1, 17])
 def test_the_estimate_gives_the_bytes_and_flights(shape, batch):
-    connection, (x, weights), cost = Connection(), operands(shape, batch), estimate(shape, batch)
+    connection, (x, weights), cost = Connection(), operands(shape, batch), choose(shape, batch).cost(batch)
     connection.run(x, weights, shape)
     assert connection.traffic() == pytest.approx(cost.bytes + cost.first_bytes, rel=0.01)
     assert np.array_equal(connection.run(x, weights, shape), expected(x, weights, shape))
@@ -170,15 +171,15 @@ def test_secrets_and_errors_have_the_standards_distributions():
 @pytest.mark.parametrize(
     "change", [{"rows": 10**400}, {"columns": 0}, {"bits": 61}, {"input_limit": 2**61}, {"row_weight": -1}]
 )
-def test_an_absurd_shape_has_no_estimate(change):
+def test_an_absurd_shape_has_no_choose(change):
     shape = ProductShape(**vars(CACHED) | change)
-    assert estimate(shape, 1) is None
+    assert choose(shape, 1) is None
     with pytest.raises(UsageError, match="no safe"):
         Connection().run(*operands(CACHED, 1), shape)
 
 
 def test_a_huge_shape_shows_in_the_estimate():
-    assert estimate(ProductShape(10**5, 10**6, 256, 10**400, 24), 10**9).memory > 10**12
+    assert choose(ProductShape(10**5, 10**6, 256, 10**400, 24), 10**9).cost(10**9).memory > 10**12
 
 
 @both_directions

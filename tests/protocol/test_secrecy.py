@@ -26,10 +26,11 @@ from deadpan.protocol.core.machine import Machine
 from deadpan.protocol.core.messages import decode, encode
 from deadpan.protocol.core.session import Part, Session
 from deadpan.protocol.core.stream import FRAME, Stream
-from deadpan.protocol.crypto import labels, subspace, words
+from deadpan.protocol.crypto import ggm, vole, words
 from deadpan.protocol.crypto.dgk import DgkHolder
 from deadpan.protocol.crypto.entropy import KAPPA, Seeded
-from deadpan.protocol.garbled.base_ot import POINT, ChooserPoints
+from deadpan.protocol.crypto.label_hash import LabelHash
+from deadpan.protocol.garbled.base_ot import POINT_BYTES, ChooserPoints
 from deadpan.protocol.garbled.garbling import Decoding, Tables
 from deadpan.protocol.garbled.lookup import Entries, Lookup
 from deadpan.protocol.garbled.ot_extension import Choices, HashSeed, OtExtension
@@ -166,10 +167,12 @@ async def test_each_connection_draws_its_own_delta_hash_key_scalars_and_trees():
         deltas.append(delta)
     assert all(delta[0] & 1 for delta in deltas) and np.ptp(deltas, axis=0).all()
     assert len({message.seed for message in sent(events, HashSeed)}) == 5
-    points = np.frombuffer(b"".join(message.points for message in sent(events, ChooserPoints)), f"V{POINT}")
+    points = np.frombuffer(
+        b"".join(message.points for message in sent(events, ChooserPoints)), f"V{POINT_BYTES}"
+    )
     assert len(np.unique(points)) == 5 * 256
     rows = np.frombuffer(b"".join(message.masked for message in sent(events, Choices)), np.uint64)
-    assert len(np.unique(rows)) == 5 * 3 * subspace.TREES
+    assert len(np.unique(rows)) == 5 * 3 * vole.TREES
 
 
 def test_a_tree_grows_from_128_random_bits():
@@ -180,11 +183,11 @@ def test_a_tree_grows_from_128_random_bits():
         def read(self, size):
             return self.number.to_bytes(64, "little")[:size]
 
-    assert len({subspace.plant(Fixed(1 << bit))[0][0] for bit in range(128)}) == 128
+    assert len({ggm.grow(Fixed(1 << bit))[0][0] for bit in range(128)}) == 128
 
 
 def test_tweaks_do_not_come_round_on_a_long_connection():
-    hash, label, hashes = labels.Hash(bytes(16)), np.zeros((1, 2), np.uint64), set()
+    hash, label, hashes = LabelHash(bytes(16)), np.zeros((1, 2), np.uint64), set()
     for bit in range(60):
         hash.next_tweak = 1 << bit
         hashes.add(hash(label).tobytes())
@@ -204,7 +207,7 @@ async def test_a_lookup_opens_one_entry_and_masks_all_of_its_bits():
     assert np.unpackbits(share.view(np.uint8)).reshape(count, 32).std(axis=0).all()
 
     # Every entry is the client's share, so any of them that its labels can open is seen.
-    hash = labels.Hash(sent(events, HashSeed)[0].seed)
+    hash = LabelHash(sent(events, HashSeed)[0].seed)
     pads = hash(held, blocks=2).view(np.uint32).reshape(count, 3, 8)
     entries = words.from_bytes(sent(events, Entries)[0].data, 32).reshape(count, 8)
     opens = sum(

@@ -1,0 +1,87 @@
+"""The first levels of an argmin, played on additive shares, for parties that follow the protocol.
+
+In a circuit, a key costs an addition, a comparison and a selection. On shares it costs one addition, but
+each level takes a round trip. A match between the keys a and b goes like this:
+
+1. The parties subtract their shares, to get shares of δ = a − b.
+2. The client puts its share on wires, and a circuit adds the server's. The top wire is the sign s of δ.
+3. The colours of that wire are XOR shares of s: the server has p and the client c.
+4. The winner is b + s·δ, and s·δ = p·δ + c·(δ − 2p·δ). Each party multiplies its own share by its own bit,
+   and Gilboa's protocol does the cross terms: p times the wires of step 2, and then the wire that carries c.
+"""
+
+import numpy as np
+
+from ..core.party import Steps
+from ..core.session import Part, Session
+from ..crypto.labels import LABEL_BYTES, colours
+from ..garbled.garbled_engine import ClientValues, GarbledEngine, numbers, wires
+from ..garbled.gilboa import Gilboa, Weights
+from ..garbled.half_gates import GATE_BYTES
+from ..garbled.products import as_vectors
+from ..plan.work import Estimate, Work
+from ..selection.engine import Numbers
+
+
+class ShareTournament(Part):
+    """Knocks out keys that are held as shares modulo 2^bits. The keys must be below 2^(bits − 1)."""
+
+    round_trip_bytes = 1 << 19
+    """A level must save this much to be worth its round trip. It is what 100 Mbit/s carries in 40 ms."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.circuit, self.gilboa = session.part(GarbledEngine), session.part(Gilboa)
+
+    def run(self, keys: np.ndarray, bits: int) -> Steps[np.ndarray]:
+        """Return shares of the survivors, which include the least key. `keys` has a column for each group."""
+        count, groups = keys.shape
+        with self.party.phase("argmin-on-shares"):
+            for level, half in enumerate(self.matches(count, groups, bits), 1):
+                with self.party.phase(f"level-{level}"):
+                    winners = yield from self.least(keys[:half].ravel(), keys[half : 2 * half].ravel(), bits)
+                keys = np.concatenate([winners.reshape(half, -1), keys[2 * half :]])
+        return keys
+
+    def least(self, a: np.ndarray, b: np.ndarray, bits: int) -> Steps[np.ndarray]:
+        """Return this party's share of the lesser of each pair."""
+        # 1.
+        delta = a - b
+        # 2.
+        (clients_share,) = yield from self.circuit.transfer([ClientValues(delta, len(delta), bits)])
+        whole = yield from self.circuit.add_share(Numbers(clients_share.lanes.copy(), bits), delta)
+        sign = wires(whole)[-1:]
+        # 3.
+        own_bit = colours(sign[0]).astype(np.uint8)
+        p, c = (own_bit, 0) if self.serving else (0, own_bit)
+        # 4. The wire that carries c is s ⊕ p.
+        p_delta = p * delta + (yield from self._times(clients_share, own_bit, bits))
+        rest = delta - 2 * p_delta
+        c_wire = numbers(sign ^ self.circuit.gates.constant(own_bit))
+        c_rest = c * rest + (yield from self._times(c_wire, rest, bits))
+        return b + p_delta + c_rest
+
+    def matches(self, keys: int, groups: int, bits: int) -> list[int]:
+        """Return how many matches a group has in each level that is worth playing on shares."""
+        # A match saves two of its three gates a bit, and pays for one more correction.
+        saved = groups * bits * (2 * GATE_BYTES - 8)
+        levels = []
+        while keys > 1 and keys // 2 * saved >= self.round_trip_bytes:
+            levels.append(keys // 2)
+            keys -= keys // 2
+        return levels
+
+    def estimate(self, total: Estimate, keys: int, groups: int, bits: int) -> None:
+        """Add the cost of `run`."""
+        for half in self.matches(keys, groups, bits):
+            count = half * groups
+            self.circuit.ot.estimate(total, count * bits)
+            self.circuit.estimate(total, Work(gates=count * (bits - 1)))
+            self.gilboa.estimate(total, count * (bits + 1), [Weights(1, bits, None)])
+        total.memory += 2 * LABEL_BYTES * keys * groups * bits
+
+    def _times(self, x: Numbers, factors: np.ndarray, bits: int) -> Steps[np.ndarray]:
+        """Return a share of each number on wires times one of the server's factors."""
+        matrices = factors.reshape(-1, 1, 1) if self.serving else None
+        (share,) = yield from self.gilboa.run(as_vectors(x.lanes), [Weights(1, bits, matrices)])
+        return share.ravel()

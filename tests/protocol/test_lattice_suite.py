@@ -1,0 +1,82 @@
+"""What `lattice` adds around the RLWE product: the argmin on shares, and who may hold the key."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from pair import exchange, machines, play
+
+from deadpan import MemoryNetwork, Sent, local, squared_distances, trace, vote
+from deadpan.audit.leakage.built_in import AlwaysOnShares
+from deadpan.protocol import conversation
+from deadpan.protocol.lattice.share_tournament import ShareTournament
+from deadpan.protocol.suite import SUITES
+from deadpan.strategies import between
+
+LATTICE = SUITES["lattice"]
+ON_SHARES = replace(LATTICE, substitutes={ShareTournament: AlwaysOnShares})
+
+
+@settings(max_examples=10)
+@given(st.data(), st.sampled_from([2, 9, 33, 64]))
+async def test_the_winners_shares_add_up_to_the_lesser_key(data, bits):
+    keys = data.draw(arrays(np.uint64, (2, 20), elements=between(0, 2 ** (bits - 1) - 1)))
+    masks = np.random.default_rng(bits).integers(0, 2**64, keys.shape, np.uint64)
+    client, server = await play(
+        ShareTournament, lambda part: part.least(*masks, bits), lambda part: part.least(*(keys - masks), bits)
+    )
+    assert ((client + server) & (2**bits - 1) == keys.min(axis=0)).all()
+
+
+@settings(max_examples=10)
+@given(st.data(), st.integers(1, 7), st.sampled_from([(2,), (3, 2)]))
+async def test_the_nearest_on_shares_is_the_plain_one(data, entries, shape):
+    gallery = data.draw(arrays(np.int64, (entries, 2), elements=between(-3, 3)))
+    labels = data.draw(arrays(np.int64, entries, elements=between(0, 4)))
+    batch = data.draw(arrays(np.int64, (3, *shape), elements=between(-3, 3)))
+    plan = trace(
+        lambda x: 3 * vote(squared_distances(gallery, x), labels, classes=5), shape=shape, range=(-3, 3)
+    )
+    events = []
+    async with local(
+        plan, suite=ON_SHARES, network=MemoryNetwork(inline=True), sinks=[events.append]
+    ) as client:
+        assert [result.answer for result in await client.ask_many(batch)] == plan.evaluate_many(batch)
+    assert any("argmin-on-shares" in event.state for event in events) == (entries > 1)
+
+
+async def test_a_large_gallery_is_begun_on_shares_and_costs_what_was_estimated():
+    random = np.random.default_rng(0)
+    gallery, labels = random.integers(2**12, size=(1500, 2)), random.integers(7, size=1500)
+    plan = trace(lambda x: vote(squared_distances(gallery, x), labels, classes=7), shape=2, range=(0, 4095))
+    events, estimate = [], LATTICE.estimate(plan.spec)
+    async with local(
+        plan, suite=LATTICE, network=MemoryNetwork(inline=True), sinks=[events.append]
+    ) as client:
+        _, result = [await client.ask(gallery[9]) for _ in range(2)]
+    assert result.answer == (labels[9],)
+    states = {event.state.split("/")[0] for event in events if isinstance(event, Sent)}
+    assert {"argmin-on-shares", "argmin"} <= states
+    assert result.rounds == estimate.flights
+    assert result.bytes_sent + result.bytes_received == pytest.approx(estimate.bytes, rel=0.05)
+
+
+@pytest.mark.parametrize(("asked_for", "key_holder"), [([LATTICE], "server"), (SUITES.values(), "client")])
+def test_the_server_holds_the_key_only_for_a_client_that_names_the_suite(asked_for, key_holder):
+    weights = np.random.default_rng(0).integers(-99, 99, (4, 4000))
+    plan, x = trace(lambda x: np.argmax(weights @ x), shape=4000, range=(0, 255)), np.arange(4000) % 256
+
+    def client(party):
+        classification = yield from conversation.connect(party, list(asked_for), 3072)
+        return (yield from conversation.ask(classification, x))
+
+    def server(party):
+        classification = yield from conversation.admit(party, {"lattice": LATTICE}, plan.spec, b"")
+        yield from conversation.answer(classification, plan)
+
+    results, frames = exchange(machines({"client": client, "server": server}))
+    assert results["client"] == plan.evaluate(x)
+    assert [sender for sender, frame in frames if frame.kind.__name__ == "RlwePublicKey"] == [key_holder]
