@@ -1,4 +1,4 @@
-"""A transcript's summary, and its page."""
+"""Summarises transcripts, and writes their page."""
 
 import os
 from collections.abc import Iterable
@@ -18,7 +18,8 @@ def inspect(
 
     With `html`, also write the page, which is as secret as the transcripts.
     """
-    transcripts = [Transcript(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)]
+    paths = [path] if isinstance(path, str | os.PathLike) else path
+    transcripts = [Transcript(each) for each in paths]
     if not transcripts:
         raise UsageError("name at least one transcript")
     source = transcripts[0] if len(transcripts) == 1 else Merged(transcripts)

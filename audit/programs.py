@@ -1,5 +1,6 @@
-"""Random NumPy programs that a plan can hold, for property tests and audits."""
+"""Draws random NumPy programs that a plan can hold, for property tests and audits."""
 
+import inspect
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +18,17 @@ from ..protocol.plan.value import TooWide, Value, public
 
 RANGES = [(0, 1), (0, 3), (0, 15), (0, 255), (-8, 7), (-5, 10), (3, 9), (-300, -1), (0, 2**20)]
 SHAPES = [(1,), (3,), (5,), (2, 3), (4, 2), (2, 1, 3), ()]
-MOST_ELEMENTS = 60
+MOST_ELEMENTS, MOST_AXES = 60, 4
+BINARY = [np.add, np.subtract, np.multiply, np.minimum, np.maximum]
+BINARY += [np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal]
+NOT_PAILLIER = (
+    "call_shift_right",
+    "call_divide",
+    "call_divide_by_secret",
+    "call_lookup",
+    "call_pick",
+    "call_l1",
+)
 
 Call = tuple[Callable[..., Any], tuple[int, ...]]
 """A function, and the numbers of the earlier values that it takes."""
@@ -56,53 +67,45 @@ class Program:
 def random_program(seed: int, steps: int, paillier: bool = False, secrets_seed: int | None = None) -> Program:
     """Draw a program. Another `secrets_seed` gives the same calls with other constants, where they fit."""
     draws = _Draws(seed, seed if secrets_seed is None else secrets_seed)
-    shape, (low, high) = draws.pick(SHAPES), draws.pick(RANGES)
+    shape = draws.pick(SHAPES)
+    low, high = draws.pick(RANGES)
+    methods = [name for name in vars(_Draws) if name.startswith("call_")]
+    if paillier:
+        methods = [name for name in methods if name not in NOT_PAILLIER]
+
     values, names, calls = [Value(Input(shape, low, high))], [], []
-    makers = [
-        name for name in vars(_Draws) if name.startswith("call_") and not (paillier and name in NOT_PAILLIER)
-    ]
     while len(calls) < steps:
-        name, first = (
-            draws.pick(makers),
-            len(values) - 1 - int(draws.choices.geometric(0.7) - 1) % len(values),
-        )
-        second = draws.pick(
-            [i for i, value in enumerate(values) if _broadcasts(value.shape, values[first].shape)]
-        )
-        if not (call := getattr(draws, name)(values[first])):
+        method = draws.pick(methods)
+        first, second = draws.operands(values)
+        function = getattr(draws, method)(values[first])
+        if function is None:
             continue
-        arguments = (first, second)[: call.__code__.co_argcount]
+        arguments = (first,) if len(inspect.signature(function).parameters) == 1 else (first, second)
         try:
-            result = call(*(values[index] for index in arguments))
+            result = function(*(values[index] for index in arguments))
         except TooWide:
             continue
-        if result.size <= MOST_ELEMENTS and result.ndim <= 4:
+        if result.size <= MOST_ELEMENTS and result.ndim <= MOST_AXES:
             values.append(result)
-            names.append(name.removeprefix("call_"))
-            calls.append((call, arguments))
-    return Program(
-        seed, shape, (low, high), names, calls, [steps, draws.below(steps + 1)][: 1 + draws.below(2)]
-    )
+            names.append(method.removeprefix("call_"))
+            calls.append((function, arguments))
 
-
-NOT_PAILLIER = (
-    "call_shift_right",
-    "call_divide",
-    "call_divide_by_secret",
-    "call_lookup",
-    "call_pick",
-    "call_l1",
-)
+    # The last value is always an output. Half of the programs have a second one.
+    second_output = draws.below(steps + 1)
+    outputs = [steps, second_output] if draws.coin() else [steps]
+    return Program(seed, shape, (low, high), names, calls, outputs)
 
 
 class _Draws:
-    """Each `call_` method gives a function of one value or two, or None if it does not suit the first."""
+    """Draws the calls of one program.
+
+    Each `call_` method takes a traced value `x`. It returns a function whose first argument is like `x`,
+    and which may take a second. It returns None if it has no function for such a value.
+    """
 
     def __init__(self, seed: int, secrets_seed: int) -> None:
-        self.choices, self.secrets = (
-            np.random.default_rng([seed, 0]),
-            np.random.default_rng([secrets_seed, 1]),
-        )
+        self.choices = np.random.default_rng([seed, 0])
+        self.secrets = np.random.default_rng([secrets_seed, 1])
 
     def below(self, limit: int) -> int:
         return int(self.choices.integers(limit))
@@ -110,17 +113,27 @@ class _Draws:
     def pick(self, options: Any) -> Any:
         return options[self.below(len(options))]
 
+    def coin(self) -> bool:
+        return self.below(2) == 1
+
+    def operands(self, values: list[Value]) -> tuple[int, int]:
+        """Return the index of a value, most often a recent one, and of another that broadcasts with it."""
+        steps_back = (int(self.choices.geometric(0.7)) - 1) % len(values)
+        first = len(values) - 1 - steps_back
+        fitting = [i for i, value in enumerate(values) if _broadcasts(value.shape, values[first].shape)]
+        return first, self.pick(fitting)
+
     def secret(self, *shape: int, low: int | None = None, high: int | None = None) -> np.ndarray:
-        """Small values give ties, and half of all values lie at an end of their range."""
+        """Draw a secret constant. Small values give ties, and half of all lie at an end of their range."""
         reach = self.pick([1, 3, 100, 5000])
-        least, greatest = -reach if low is None else low, reach if high is None else high
+        least = -reach if low is None else low
+        greatest = reach if high is None else high
         ends = self.secrets.choice([least, greatest], shape)
-        return np.where(
-            self.secrets.integers(2, size=shape), ends, self.secrets.integers(least, greatest + 1, shape)
-        )
+        is_at_an_end = self.secrets.integers(2, size=shape)
+        return np.where(is_at_an_end, ends, self.secrets.integers(least, greatest + 1, shape))
 
     def constant(self, x: Value, **limits: int) -> Any:
-        """An array, secret or public, that broadcasts with x."""
+        """Draw an array that broadcasts with x. It is secret two times in three, and else public."""
         shape = self.pick([(), x.shape, x.shape[-1:], (2, *x.shape), (*x.shape[:-1], 1)])
         if self.below(3):
             return self.secret(*shape, **limits)
@@ -131,7 +144,7 @@ class _Draws:
 
     def call_with_constant(self, x: Value) -> Any:
         function, c = self.pick(BINARY), self.constant(x)
-        return (lambda a: function(_number(a), c)) if self.below(2) else (lambda a: function(c, _number(a)))
+        return (lambda a: function(_number(a), c)) if self.coin() else (lambda a: function(c, _number(a)))
 
     def call_binary(self, x: Value) -> Any:
         function = self.pick(BINARY)
@@ -144,10 +157,8 @@ class _Draws:
         return lambda a: function(_number(a))
 
     def call_logic(self, x: Value) -> Any:
-        function, c = (
-            self.pick([operator.and_, operator.or_, operator.xor, operator.add, operator.mul]),
-            self.secret(*x.shape),
-        )
+        function = self.pick([operator.and_, operator.or_, operator.xor, operator.add, operator.mul])
+        c = self.secret(*x.shape)
         return lambda a, b: function(np.greater(a, c), ~np.equal(a, b))
 
     def call_where(self, x: Value) -> Any:
@@ -177,23 +188,27 @@ class _Draws:
         return lambda a, b: _number(a) // (np.maximum(_number(b), 1) * sign)
 
     def call_matmul(self, x: Value) -> Any:
-        if not x.ndim:
+        if x.ndim == 0:
             return None
-        rows, inner = 1 + self.below(4), x.shape[-2:][0]
-        left = self.secret(*self.pick([(rows, inner), (inner,), (2, *[1] * (x.ndim - 2), rows, inner)]))
-        right, offsets = self.secret(*self.pick([(x.shape[-1], rows), x.shape[-1:]])), self.secret()
-        between_secrets = (
-            (lambda a: _number(a) @ a) if x.ndim == 1 else (lambda a: _number(a) @ np.swapaxes(a, -1, -2))
-        )
-        return self.pick([lambda a: left @ a + offsets, lambda a: (a - offsets) @ right, between_secrets])
+        rows = 1 + self.below(4)
+        inner = x.shape[0] if x.ndim == 1 else x.shape[-2]
+        stacked = (2, *[1] * (x.ndim - 2), rows, inner)
+        left = self.secret(*self.pick([(rows, inner), (inner,), stacked]))
+        right = self.secret(*self.pick([(x.shape[-1], rows), (x.shape[-1],)]))
+        offsets = self.secret()
+
+        def with_itself(a: Any) -> Any:
+            return _number(a) @ (a if x.ndim == 1 else np.swapaxes(a, -1, -2))
+
+        return self.pick([lambda a: left @ a + offsets, lambda a: (a - offsets) @ right, with_itself])
 
     def call_reduce(self, x: Value) -> Any:
         function = self.pick([np.sum, np.sum, np.min, np.max, np.argmin, np.argmax, np.any, np.all])
-        axis, keepdims = self.axis(x), bool(self.below(2))
+        axis, keepdims = self.axis(x), self.coin()
         return lambda a: function(a, axis=axis, keepdims=keepdims)
 
     def call_sort(self, x: Value) -> Any:
-        axis, k, positions = self.axis(x), 1 + self.below(x.size), bool(self.below(2))
+        axis, k, positions = self.axis(x), 1 + self.below(x.size), self.coin()
         return self.pick(
             [
                 lambda a: np.sort(a, axis),
@@ -267,14 +282,10 @@ class _Draws:
         )
 
 
-BINARY = [np.add, np.subtract, np.multiply, np.minimum, np.maximum]
-BINARY += [np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal]
-
-
 def _number(x: Any) -> Any:
-    """NumPy refuses some arithmetic on booleans."""
+    """Convert booleans to integers, because NumPy refuses some arithmetic on them."""
     return x.astype(int).astype(object) if x.dtype == bool else x
 
 
-def _broadcasts(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
-    return all(1 in pair or pair[0] == pair[1] for pair in zip(a[::-1], b[::-1], strict=False))
+def _broadcasts(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+    return all(a == b or a == 1 or b == 1 for a, b in zip(reversed(first), reversed(second), strict=False))

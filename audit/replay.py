@@ -1,8 +1,6 @@
 """Runs a party again from its recorded view, and finds the first message that comes out differently."""
 
-from array import array
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,7 +11,7 @@ import numpy as np
 
 from .. import errors, storage
 from ..errors import DeadpanError, PeerFailure, UsageError
-from ..parties.events import Failed, Given, Opened, Sent, Transfer
+from ..parties.events import Failed, Sent, Transfer
 from ..protocol.core.actions import Receive, ReceiveAny
 from ..protocol.core.machine import Machine, Outgoing, Request, senders
 from ..protocol.core.messages import open_frame
@@ -22,12 +20,12 @@ from ..protocol.core.runner import Port, drive
 from ..protocol.suite import Suite
 from .records import pack_value, unpack_value
 from .transcript import Transcript
-from .view import Recorded, View
+from .view import RecordedEntropy, View
 
 
 @dataclass(frozen=True)
 class Difference:
-    """Where a replay first departs from its recording. `message` counts that connection's, from 1."""
+    """Says where a replay first departs from its recording. `message` counts that connection's, from 1."""
 
     connection: int
     message: int
@@ -45,7 +43,7 @@ class Replay:
 
     party: str
     messages: int = 0
-    """How many matched."""
+    """How many messages matched."""
     difference: Difference | None = None
     results: list[Any] = field(default_factory=list, repr=False)
     """The built-in client's labels, or what your own role returned."""
@@ -65,19 +63,17 @@ def replay(path: storage.PathLike, role: Role | None = None, *, suite: Suite | N
             " randomness, so record again with that party's view"
         )
     views: dict[int, View] = defaultdict(partial(View, transcript))
-    turns: dict[int, array] = defaultdict(partial(array, "Q"))
-    for offset, event in transcript.located():
+    for offset, event in transcript.read_with_offsets():
         if event.party == transcript.view:
             views[event.connection].add(offset, event)
-            if isinstance(event, Transfer | Failed):
-                turns[event.connection].append(offset)
     if not views:
         raise UsageError(f"{path} {transcript.damage or 'ends'} before the {transcript.view} did anything")
 
     result = Replay(transcript.view)
     for number, view in views.items():
-        run = _Rerun(view, transcript.at(turns[number]), result, own_role=role is not None)
-        if reason := run.first_difference(role or view.built_in_role(suite, result.results)):
+        run = _Rerun(view, result, own_role=role is not None)
+        reason = run.first_difference(role or view.built_in_role(suite, result.results))
+        if reason is not None:
             result.difference = Difference(number, run.matched + 1, run.state, reason)
             break
     if transcript.damage:
@@ -95,20 +91,18 @@ class _Stopped(BaseException):
 class _Rerun(Observer, Port):
     """Gives a machine what the party received, and checks what it sends and opens."""
 
-    def __init__(
-        self, view: View, turns: Iterator[Transfer | Failed], result: Replay, *, own_role: bool
-    ) -> None:
-        given: Given | None = next(view.events((Given, "peers")), None)
-        peers = given.value if given and isinstance(given.value, list) else ()
-        self.party = Party(result.party, Recorded(view, count()), self, peers=peers)
+    def __init__(self, view: View, result: Replay, *, own_role: bool) -> None:
+        peers = view.given("peers")
+        entropy = RecordedEntropy(view, streams=count())
+        self.party = Party(result.party, entropy, self, peers=peers if isinstance(peers, list) else ())
         self.matched, self.state = 0, ""
         self._result, self._own_role = result, own_role
-        self._turns, self._openings = turns, view.events(Opened)
-        self._whole = not (view.transcript.damage or view.transcript.failure)
-        self._setback: str | None = None
-        """The refusal or failure that the role is being handed."""
-        self._unchecked = False
-        """Whether the role has yet to take in the last message."""
+        self._turns, self._openings = view.turns(), view.openings()
+        self._run_completed = not (view.transcript.damage or view.transcript.failure)
+        self._pending_failure: str | None = None
+        """The recorded refusal or failure that the role is being handed."""
+        self._awaiting_match = False
+        """Whether the last message is still uncounted. It counts once the role has gone on past it."""
 
     def first_difference(self, role: Role) -> str | None:
         """Run the role, and return how it first differs from the recording, if it does."""
@@ -116,17 +110,17 @@ class _Rerun(Observer, Port):
             # Nothing here ever waits, so one turn runs it to the end.
             drive(Machine(self.party, role(self.party)), self).send(None)
         except StopIteration as done:
-            return self._finished(done.value)
+            return self._check_finish(done.value)
         except _Stopped as stopped:
             return stopped.reason
         except DeadpanError as error:
-            if self._setback:
-                return self._note(self._setback)
-            following = next(self._turns, None)
-            failed_too = (
-                isinstance(following, Transfer) and following.refusal if following else not self._whole
-            )
-            return self._note(f"the run failed: {error}") if failed_too else f"the replay fails: {error}"
+            if self._pending_failure:
+                self._note(self._pending_failure)
+            elif self._recording_fails_here():
+                self._note(f"the run failed: {error}")
+            else:
+                return f"the replay fails: {error}"
+        return None
 
     def opened(self, name: str, values: Any) -> None:
         recorded = next(self._openings, None)
@@ -135,53 +129,67 @@ class _Rerun(Observer, Port):
             raise _Stopped(f"the {self.party.name} opens other values as {name!r} than it did")
 
     async def send(self, frame: Outgoing) -> None:
-        event = self._next(frame)
+        event = self._next_turn(frame)
         if not isinstance(event, Sent) or (frame.peer, frame.kind.__name__) != (event.peer, event.kind):
             raise _Stopped(_mismatch(event, _describe(frame)))
         if frame.data != event.frame:
             raise _Stopped(_changed_fields(frame.data, event))
 
     async def receive(self, request: Receive | ReceiveAny) -> tuple[str, bytes]:
-        event = self._next(request)
+        event = self._next_turn(request)
         if (
             isinstance(event, Sent)
             or event.peer not in senders(request)
             or event.kind != request.kind.__name__
         ):
             raise _Stopped(_mismatch(event, _describe(request)))
-        self._setback = event.refusal
+        self._pending_failure = event.refusal
         return event.peer, event.frame
 
-    def _next(self, request: Request) -> Transfer:
+    def _next_turn(self, request: Request) -> Transfer:
+        """Return the recorded message that stands where the role makes this request."""
         self._count_match()
-        self.state, self._setback = "/".join(self.party.path), None
+        self.state = "/".join(self.party.path)
+        self._pending_failure = None
         event = next(self._turns, None)
         if event is None:
-            # A built-in party outlives a broken connection, so only the end mark tells of a user's role.
-            if self._own_role and self._whole:
+            # A built-in party outlives a broken connection, so its recording may stop anywhere.
+            if self._own_role and self._run_completed:
                 raise _Stopped(f"the recording has ended, but the replay {_describe(request)}")
-            raise _Stopped(self._note(self._stops_at(request)))
+            self._note(self._stops_at(request))
+            raise _Stopped(None)
         if isinstance(event, Failed):
-            self._setback = f"{self._stops_at(request)}: {event.reason}"
+            self._pending_failure = f"{self._stops_at(request)}: {event.reason}"
             raise _recorded_error(event)
         if isinstance(event, Sent) and event.refusal:
-            raise _Stopped(self._note(event.refusal))
-        self._unchecked = True
+            self._note(event.refusal)
+            raise _Stopped(None)
+        self._awaiting_match = True
         return event
 
-    def _finished(self, value: Any) -> str | None:
+    def _check_finish(self, value: Any) -> str | None:
+        """Return a difference if the role has finished and the recording goes on."""
         self._count_match()
-        if isinstance(event := next(self._turns, None), Transfer):
-            return self._note(event.refusal) if event.refusal else _mismatch(event, "has finished")
-        if self._own_role:
+        event = next(self._turns, None)
+        if isinstance(event, Transfer):
+            if not event.refusal:
+                return _mismatch(event, "has finished")
+            self._note(event.refusal)
+        elif self._own_role:
             self._result.results.append(value)
         return None
 
+    def _recording_fails_here(self) -> bool:
+        following = next(self._turns, None)
+        if following is None:
+            return not self._run_completed
+        return isinstance(following, Transfer) and following.refusal is not None
+
     def _count_match(self) -> None:
-        if self._unchecked:
+        if self._awaiting_match:
             self.matched += 1
             self._result.messages += 1
-        self._unchecked = False
+        self._awaiting_match = False
 
     def _stops_at(self, request: Request) -> str:
         return f"the recording stops where the {self.party.name} {_describe(request)}"
@@ -191,17 +199,18 @@ class _Rerun(Observer, Port):
 
 
 def _same_values(recorded: Any, replayed: Any) -> bool:
-    """Format 1 stored an array of Python integers as a list."""
+    # Format 1 stored an array of Python integers as a list.
     if isinstance(recorded, list) and isinstance(replayed, np.ndarray):
         replayed = replayed.tolist()
     return pack_value(recorded) == pack_value(replayed)
 
 
 def _recorded_error(event: Failed) -> PeerFailure:
+    """Rebuild the error that was raised in the role."""
     kind = getattr(errors, event.kind, None)
-    failure = (kind if isinstance(kind, type) and issubclass(kind, PeerFailure) else errors.PeerError)(
-        event.reason
-    )
+    if not (isinstance(kind, type) and issubclass(kind, PeerFailure)):
+        kind = errors.PeerError
+    failure = kind(event.reason)
     failure.peer = event.peer
     return failure
 
@@ -219,7 +228,9 @@ def _mismatch(event: Transfer, replayed: str) -> str:
 
 def _changed_fields(frame: bytes, event: Transfer) -> str:
     with suppress(ValueError):
-        ours, theirs = open_frame(frame)[1], event.message()[1]
-        if names := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
+        _, replayed = open_frame(frame)
+        _, recorded = event.message()
+        names = [name for name in replayed | recorded if replayed.get(name) != recorded.get(name)]
+        if names:
             return f"{event.kind} differs in {', '.join(map(str, names))}"
     return f"{event.kind} differs"

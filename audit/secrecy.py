@@ -24,23 +24,26 @@ class Secrecy:
         self._links: set[tuple[str, int, str]] = set()
 
     def __call__(self, event: Event) -> None:
-        if self.reason is None and (stranger := self._stranger(event)):
+        if self.reason is None and (foreign := self._foreign_part(event)):
             self.reason = (
-                f"{stranger:.200} is not from a built-in private suite, so the traffic may show secrets"
+                f"{foreign:.200} is not from a built-in private suite, so the traffic may show secrets"
             )
 
-    def _stranger(self, event: Event) -> str | None:
+    def _foreign_part(self, event: Event) -> str | None:
+        """Name whatever in the event belongs to no built-in private suite, or return None."""
         if isinstance(event, Customised):
             return event.what
         if not isinstance(event, Transfer):
             return None
         if self._known_messages and event.kind not in self._known_messages:
             return f"the message type {event.kind}"
-        if (link := (event.party, event.connection, event.peer)) not in self._links:
+        link = event.party, event.connection, event.peer
+        if link not in self._links:
             self._links.add(link)
             if event.kind not in OPENINGS:
                 return f"the conversation between the {event.party} and the {event.peer}"
-        if (suite := agreed_suite(event)) is not None and suite not in SUITES:
+        suite = agreed_suite(event)
+        if suite is not None and suite not in SUITES:
             return f"the suite {suite!r}"
         return None
 
@@ -49,5 +52,6 @@ def agreed_suite(event: Transfer) -> str | None:
     """Return the suite that the message names, if it is a server's `Welcome`."""
     if event.kind == "Welcome":
         with suppress(ValueError, KeyError):
-            return str(event.message()[1]["suite"])
+            _, fields = event.message()
+            return str(fields["suite"])
     return None

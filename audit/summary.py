@@ -1,4 +1,4 @@
-"""What a transcript holds, gathered in one pass and in bounded memory."""
+"""Gathers what a transcript holds, in one pass and in bounded memory."""
 
 from collections import Counter
 from typing import Any
@@ -19,7 +19,7 @@ MAX_REFUSALS = 5
 
 
 class Summary:
-    """Who said what in a transcript, and what it cost. `sinks` hear the events in the same pass."""
+    """Says who sent what in a transcript, and what it cost. `sinks` get the events in the same pass."""
 
     def __init__(self, transcript: Transcript | Merged, *sinks: Sink) -> None:
         self.transcript, self.costs = transcript, Costs()
@@ -28,15 +28,21 @@ class Summary:
         self.suite: str | None = None
         self._key_bits: object = None
         self.refusals: list[str] = []
-        self.counts, self.sizes = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
-        """Of messages, by type and sender."""
+        self.counts = Counter[tuple[str, str]]()
+        """How many messages there were, by type and sender."""
+        self.sizes = Counter[tuple[str, str]]()
+        """How many bytes they took, by type and sender."""
         self.opened = Counter[tuple[str, str]]()
         """How many values the view's party opened, by subprotocol and name."""
-        self._wire, self._names, digest = MessageFilter(), set[str](), Digest()
-        for _, event in transcript.located():
+        self._wire = MessageFilter()
+        self._names: set[str] = set()
+        digest = Digest()
+        for event in transcript.read():
             for sink in (self._add, self.costs, digest, *sinks):
                 sink(event)
-        self.digest, self.flights = digest.hex(), self.costs.subtotals()[-1].flights
+        self.digest = digest.hex()
+        *_, total = self.costs.subtotals()
+        self.flights = total.flights
         self.parties = sorted(self._parties)
 
     @property
@@ -79,9 +85,9 @@ class Summary:
         senders = Counter(kind for kind, _ in self.counts)
         counts, sizes = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
         for (kind, sender), count in self.counts.items():
-            key = kind, sender if senders[kind] <= MOST_COLUMNS else f"{senders[kind]:,} parties"
-            counts[key] += count
-            sizes[key] += self.sizes[kind, sender]
+            shown = sender if senders[kind] <= MOST_COLUMNS else f"{senders[kind]:,} parties"
+            counts[kind, shown] += count
+            sizes[kind, shown] += self.sizes[kind, sender]
         return [(*key, count, sizes[key]) for key, count in counts.items()]
 
     def as_dict(self) -> dict[str, Any]:
@@ -107,7 +113,10 @@ class Summary:
                 {"kind": kind, "sender": sender, "count": count, "bytes": self.sizes[kind, sender]}
                 for (kind, sender), count in self.counts.items()
             ],
-            "opened": [{"subprotocol": s, "name": n, "values": c} for (s, n), c in self.opened.items()],
+            "opened": [
+                {"subprotocol": subprotocol, "name": name, "values": count}
+                for (subprotocol, name), count in self.opened.items()
+            ],
         }
 
     def __str__(self) -> str:
@@ -138,13 +147,14 @@ class Summary:
     def _add(self, event: Event) -> None:
         self._parties.add(event.party)
         self._names.add(event.subprotocol)
-        self.seconds = max(self.seconds, event.time + getattr(event, "seconds", 0))
+        self.seconds = max(self.seconds, event.time)
         carried = self._wire.carried(event)
         match event:
             case Started():
                 self.seeded |= event.seeded
             case Worked():
                 self._names.update(event.operations)
+                self.seconds = max(self.seconds, event.time + event.seconds)
             case Opened():
                 self._names.add(event.name)
                 self.opened[event.subprotocol, event.name] += count_values(event.values)
@@ -159,14 +169,16 @@ class Summary:
             )
 
     def _add_message(self, event: Transfer) -> None:
-        kind = "Refusal" if (refusal := event.refusal) else event.kind
+        refusal = event.refusal
+        kind = "Refusal" if refusal else event.kind
         self._names.add(kind)
         self.counts[kind, event.sender] += 1
         self.sizes[kind, event.sender] += event.size
         if refusal and len(self.refusals) < MAX_REFUSALS:
             self.refusals.append(refusal)
         if self.suite is None and (suite := agreed_suite(event)):
-            self.suite, self._key_bits = suite, event.message()[1].get("key_bits")
+            _, welcome = event.message()
+            self.suite, self._key_bits = suite, welcome.get("key_bits")
 
 
 def count_values(values: Any) -> int:

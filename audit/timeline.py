@@ -1,9 +1,18 @@
-"""When each party computed, in a bounded number of slices however long the run."""
+"""Keeps track of when each party computed, in a bounded number of slices however long the run is."""
 
 from collections import Counter, defaultdict
 from itertools import groupby
+from typing import NamedTuple
 
 SLICES = 2048
+
+
+class Bar(NamedTuple):
+    """A run of slices that look alike. `height` says how busy the party was, from 1 to 10."""
+
+    start: int
+    width: int
+    height: int
 
 
 class Timeline:
@@ -24,19 +33,23 @@ class Timeline:
             overlap = min(end, (index + 1) * step) - max(start, index * step)
             lane[index][name] += overlap  # pyright: ignore[reportArgumentType]
 
-    def bars(self, party: str) -> dict[str, list[tuple[int, int, int]]]:
-        """For each name: its first slice, how many slices, and how busy they were, in tenths."""
+    def bars(self, party: str) -> dict[str, list[Bar]]:
+        """Return the bars to draw for a party, under the name that took most of their time."""
 
-        def look(index: int) -> tuple[str, int] | None:
-            if not (work := self._lanes[party].get(index)) or work.total() <= 0:
+        def name_and_height(index: int) -> tuple[str, int] | None:
+            work = self._lanes[party].get(index)
+            if work is None or work.total() <= 0:
                 return None
-            return work.most_common(1)[0][0], min(10, max(1, round(10 * work.total() / self.step)))
+            name = max(work, key=work.__getitem__)
+            tenths = round(10 * work.total() / self.step)
+            return name, min(10, max(1, tenths))
 
         bars = defaultdict(list)
-        for seen, run in groupby(range(SLICES), look):
-            if seen:
+        for look, run in groupby(range(SLICES), name_and_height):
+            if look is not None:
+                name, height = look
                 indices = list(run)
-                bars[seen[0]].append((indices[0], len(indices), seen[1]))
+                bars[name].append(Bar(indices[0], len(indices), height))
         return bars
 
     def _widen(self) -> None:

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -32,10 +31,13 @@ def inspect(files: tuple[Path, ...], html: Path | None, as_json: bool, as_csv: b
     check_destination(html, "transcript page", files)
     if not any(map(_is_model, files)):
         _inspect_transcripts(files, html, as_json=as_json, as_csv=as_csv)
-        return
-    path, *others = files
-    if others or html or as_csv:
+    elif len(files) == 1 and not html and not as_csv:
+        _inspect_model(files[0], as_json=as_json)
+    else:
         raise UsageError("a model is inspected alone, and without --html or --csv")
+
+
+def _inspect_model(path: Path, *, as_json: bool) -> None:
     from ..parties.model_summary import ModelSummary
     from ..recognition.model import load_model_or_plan
 
@@ -44,7 +46,7 @@ def inspect(files: tuple[Path, ...], html: Path | None, as_json: bool, as_csv: b
 
 
 def _is_model(path: Path) -> bool:
-    """Every stored file names its kind in its first bytes."""
+    """Say whether the file is a model. Every stored file names its kind in its first bytes."""
     from .. import storage
 
     with storage.reading(path), path.open("rb") as file:
@@ -54,8 +56,7 @@ def _is_model(path: Path) -> bool:
 def _inspect_transcripts(files: tuple[Path, ...], html: Path | None, *, as_json: bool, as_csv: bool) -> None:
     from ..audit.inspection import inspect
 
-    paths: Any = files[0] if len(files) == 1 else list(files)
-    summary = inspect(paths, html=html)
+    summary = inspect(files, html=html)
     if as_csv:
         click.echo(summary.costs.csv(), nl=False)
     else:

@@ -1,3 +1,5 @@
+"""`deadpan replay`: run a party again from its recorded view."""
+
 import sys
 
 import click

@@ -20,7 +20,8 @@ async def record(path: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        transcript, html = Path(folder, "smile.transcript"), Path(folder, "page.html")
+        transcript = Path(folder, "smile.transcript")
+        html = Path(folder, "page.html")
         asyncio.run(record(transcript))
         deadpan.inspect(transcript, html=html)
         with sync_playwright() as playwright:

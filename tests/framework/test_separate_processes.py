@@ -109,7 +109,7 @@ async def test_each_partys_transcript_merges_into_one_page(meet, tmp_path):
     run = await deadpan.simulate(roles, sinks=[whole.append])
     assert (merged.digest, merged.costs.rounds) == (deadpan.Digest(whole).hex(), 2)
     assert merged.costs.links == run.costs.links and merged.is_secret
-    senders = [event.party for _, event in merged.transcript.located() if isinstance(event, Sent)]
+    senders = [event.party for event in merged.transcript.read() if isinstance(event, Sent)]
     assert senders[3:] == ["hub"] * 3
     with pytest.raises(UsageError, match="both record the hub"):
         deadpan.inspect(paths[:1] * 2)

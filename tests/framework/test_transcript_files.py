@@ -231,7 +231,7 @@ def test_mistakes_are_named(path):
 
 def test_a_file_cut_anywhere_yields_what_is_whole_and_says_where_it_stops(path):
     record(path, rally(2, 300), "alice")
-    data, whole = path.read_bytes(), list(Transcript(path).located())
+    data, whole = path.read_bytes(), list(Transcript(path).read_with_offsets())
     ends = [offset for offset, _ in whole[1:]] + [len(data) - len(msgpack.packb(records(path)[-1]))]
     for size in sorted({*range(whole[0][0], len(data), 37), *ends, len(data) - 1}):
         path.write_bytes(data[:size])
