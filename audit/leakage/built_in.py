@@ -34,7 +34,7 @@ from .pair import SecretPair
 from .suite_pair import two_inputs, two_models
 
 Draw = Callable[..., np.ndarray]
-"""(low, high, *shape) gives integers from low to high, in some style."""
+"""`draw(low, high, *shape)` returns integers from low to high, in one of the styles that `_draw` knows."""
 
 LEVELS = 4
 INPUT = np.array([3, 1, 2, 0, 3, 2])
@@ -42,14 +42,17 @@ INPUT = np.array([3, 1, 2, 0, 3, 2])
 
 def _draw(random: np.random.Generator, style: str, low: int, high: int, *shape: int) -> np.ndarray:
     values = random.integers(low, high + 1, shape)
+    half = shape[0] // 2
     if style == "tied":
         values[:] = values[0]
     elif style == "extreme":
         values = random.choice([low, high], shape)
     elif style == "sparse":
         values[..., shape[-1] // 4 :] = 0
-    elif style in ("rising", "falling"):
-        values[: shape[0] // 2], values[shape[0] // 2 :] = (low, high) if style == "rising" else (high, low)
+    elif style == "rising":
+        values[:half], values[half:] = low, high
+    elif style == "falling":
+        values[:half], values[half:] = high, low
     return values
 
 
@@ -62,7 +65,7 @@ def _nearest(draw: Draw) -> Plan:
 
 
 def _least_score(draw: Draw) -> Plan:
-    """Many comparisons, each so narrow that its scores fill it."""
+    """Draw a model with many comparisons, each so narrow that its scores fill it."""
     return Plan(LEVELS, Affine(draw(0, 1, 16, 1), draw(0, 12, 16)), Vote(2), tags=draw(0, 1, 16))
 
 
@@ -79,17 +82,17 @@ def _vote(draw: Draw) -> Plan:
     return Plan(LEVELS, Manhattan(draw(0, 3, 4, 3), LEVELS), Vote(4, k=3), tags=draw(0, 3, 4))
 
 
-def _duels(draw: Draw) -> Plan:
+def _pairwise_vote(draw: Draw) -> Plan:
     return Plan(LEVELS, _affine(draw, 3, 3, 4), Pairwise(3))
 
 
 def _long_input(draw: Draw) -> Plan:
-    """Enough to fill several messages, and to use up what a connection has made in advance."""
+    """Draw a model whose input fills several messages, and uses up what a connection made in advance."""
     return Plan(LEVELS, _affine(draw, 1, 1, 800), Pairwise(2))
 
 
 def _values(draw: Draw) -> Plan:
-    """The offsets bring every such model to the same values at the input."""
+    """Draw a model that returns values. Its offsets give every such model the same ones for `INPUT`."""
     steps = draw(-3, 3, 6, 6, LEVELS - 1)
     reached = np.array(Plan(LEVELS, Additive(steps, np.zeros(6, int)), Values()).evaluate(INPUT))
     return Plan(LEVELS, Additive(steps, 5 - reached), Values())
@@ -105,7 +108,7 @@ def _weighted_mean(draw: Draw) -> Plan:
 
 
 def _heavy_weights(draw: Draw) -> Plan:
-    """Weights large enough to show in the noise of an RLWE product, and inputs that do too."""
+    """Draw a model whose weights and inputs are large enough to show in the noise of an RLWE product."""
     return Plan(256, _affine(draw, 127, 8, 16), Vote(2), tags=np.arange(8) % 2)
 
 
@@ -119,7 +122,7 @@ def _network(draw: Draw) -> Plan:
     return trace(network, shape=4, range=(0, LEVELS - 1))
 
 
-# A name, a kind of model, whether its projection is packed, and the styles of the client's two models.
+# Each row has a name, a kind of model, whether its projection is packed, and the styles of two such models.
 FOR_THE_CLIENT = [
     ("nearest neighbour", _nearest, False, "tied", "random"),
     ("nearest neighbour, packed", _nearest, True, "extreme", "random"),
@@ -127,21 +130,21 @@ FOR_THE_CLIENT = [
     ("least score", _least_score, False, "rising", "falling"),
     ("threshold", _threshold, False, "extreme", "random"),
     ("top-k and vote", _vote, True, "tied", "random"),
-    ("pairwise vote", _duels, False, "tied", "extreme"),
+    ("pairwise vote", _pairwise_vote, False, "tied", "extreme"),
     ("values", _values, True, "extreme", "random"),
     ("kernel table", _kernel, False, "tied", "random"),
     ("weighted mean", _weighted_mean, False, "tied", "random"),
     ("network", _network, False, "extreme", "random"),
 ]
-FACES = {"black": [0], "white": [LEVELS - 1], "mixed": INPUT, "inverted": LEVELS - 1 - INPUT}
-# Likewise, with the server's two inputs.
+INPUTS = {"black": [0], "white": [LEVELS - 1], "mixed": INPUT, "inverted": LEVELS - 1 - INPUT}
+# These rows end in the names of two inputs instead.
 FOR_THE_SERVER = [
     ("nearest neighbour", _nearest, False, "black", "white"),
     ("nearest neighbour, packed", _nearest, True, "mixed", "inverted"),
     ("least score, tied at black", _tied_at_zero, False, "black", "white"),
     ("threshold", _threshold, False, "mixed", "inverted"),
     ("top-k and vote", _vote, True, "mixed", "inverted"),
-    ("pairwise vote", _duels, False, "black", "white"),
+    ("pairwise vote", _pairwise_vote, False, "black", "white"),
     ("values", _values, True, "black", "white"),
     ("long input", _long_input, True, "black", "white"),
     ("kernel table", _kernel, False, "black", "white"),
@@ -151,20 +154,26 @@ FOR_THE_SERVER = [
 
 
 def suite_pairs(suite: Suite | str = "paillier") -> list[SecretPair]:
-    """What `find_leaks(suite)` runs. Pick from them by `observer` and `name` for a narrower audit."""
-    suite, pairs = find_suite(suite), []
+    """Return the pairs that `find_leaks(suite)` runs. Pick some by `observer` or `name` to audit less."""
+    suite = find_suite(suite)
+    pairs = []
     for name, kind, packed, *styles in FOR_THE_CLIENT:
-        plans = _alike(kind, *styles)
+        first, second = _matching_plans(kind, *styles)
         title = f"{name}: {' or '.join(styles)} model"
         # A suite refuses the models that it cannot run.
         with suppress(UsageError):
-            pairs.append(two_models(*plans, _input(plans[0]), suite=_packing(suite, packed), name=title))
-    for name, kind, packed, *faces in FOR_THE_SERVER:
-        plan, title = _alike(kind, "random", "random")[0], f"{name}: {' or '.join(faces)} input"
-        first, second = (np.resize(FACES[face], plan.spec.code.inputs) for face in faces)
+            pairs.append(
+                two_models(first, second, _input(first), suite=_with_packing(suite, packed), name=title)
+            )
+    for name, kind, packed, *inputs in FOR_THE_SERVER:
+        plan, _ = _matching_plans(kind, "random", "random")
+        first, second = (np.resize(INPUTS[input_name], plan.spec.code.inputs) for input_name in inputs)
+        title = f"{name}: {' or '.join(inputs)} input"
         with suppress(UsageError):
-            pairs.append(two_inputs(plan, first, second, suite=_packing(suite, packed), name=title))
-    return pairs + _lattice_pairs(suite) if issubclass(suite.affine, LatticeEngine) else pairs
+            pairs.append(two_inputs(plan, first, second, suite=_with_packing(suite, packed), name=title))
+    if issubclass(suite.affine, LatticeEngine):
+        pairs += _lattice_pairs(suite)
+    return pairs
 
 
 class AlwaysRlwe(LatticeEngine):
@@ -181,14 +190,14 @@ class AlwaysOnShares(ShareTournament):
 
 
 def _lattice_pairs(suite: Suite) -> list[SecretPair]:
-    """The key holder is the party who might read a reply, so each party takes that part in turn."""
+    """Return a pair for each party as the holder of the RLWE key, who alone can read a reply."""
     product = suite.substitutes.get(RlweProduct, AuditedRlweProduct)
 
     def holding(**settings: bool) -> Suite:
         parts = {suite.affine: AlwaysRlwe, RlweProduct: type(product.__name__, (product,), settings)}
         return replace(suite, substitutes={**suite.substitutes, **parts})
 
-    light, heavy = _alike(_heavy_weights, "sparse", "extreme")
+    light, heavy = _matching_plans(_heavy_weights, "sparse", "extreme")
     black, white = np.zeros(16, int), np.full(16, 255)
     on_shares = replace(suite, substitutes={**suite.substitutes, ShareTournament: AlwaysOnShares})
     tied, scattered = _alike(_nearest, "tied", "random")
@@ -225,8 +234,8 @@ def _input(plan: Plan) -> np.ndarray:
 
 
 @cache
-def _alike(kind: Callable[[Draw], Plan], *styles: str) -> tuple[Plan, Plan]:
-    """The first two models that have one spec and one answer."""
+def _matching_plans(kind: Callable[[Draw], Plan], *styles: str) -> tuple[Plan, Plan]:
+    """Draw two models of these styles, again and again, until they have the same spec and the same answer."""
     random = np.random.default_rng(0)
     while True:
         first, second = (kind(partial(_draw, random, style)) for style in styles)
@@ -234,11 +243,13 @@ def _alike(kind: Callable[[Draw], Plan], *styles: str) -> tuple[Plan, Plan]:
             return first, second
 
 
-def _packing(suite: Suite, packed: bool) -> Suite:
-    """A model this small would never be packed, so the choice is made here, unless the suite has made it."""
+def _with_packing(suite: Suite, packed: bool) -> Suite:
+    """Make the suite pack its projection, or not. Left to itself, it would never pack so small a model."""
     own = suite.substitutes.get(Projection, Projection)
-    if getattr(own, "packs") is not Projection.packs:  # noqa: B009
+    has_chosen = getattr(own, "packs") is not Projection.packs  # noqa: B009
+    if has_chosen:
         return suite
-    forced = PackedProjection if packed else UnpackedProjection
-    both = forced if own is Projection else type(own.__name__, (forced, own), {})
-    return replace(suite, substitutes={**suite.substitutes, Projection: both})
+    part = PackedProjection if packed else UnpackedProjection
+    if own is not Projection:
+        part = type(own.__name__, (part, own), {})
+    return replace(suite, substitutes={**suite.substitutes, Projection: part})

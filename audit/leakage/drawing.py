@@ -1,7 +1,8 @@
-"""Pairs of secrets drawn from a hypothesis strategy."""
+"""Draws pairs of secrets from a hypothesis strategy."""
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import zip_longest
 from reprlib import repr as short_repr
 from typing import Any, NamedTuple
 
@@ -16,10 +17,22 @@ from .runs import Connection
 EXAMPLES, MOST_PAIRS = 200, 8
 
 
+class _Traits(NamedTuple):
+    """What stays the same about a series when only the randomness changes."""
+
+    length: int
+    is_fixed: bool
+    """Whether some of it does not depend on the randomness at all."""
+    width: int
+    """The bytes in its greatest number."""
+
+
 class _Trial(NamedTuple):
+    """What the observer saw and returned with one drawn secret."""
+
     secret: Any
     seen: Series
-    traits: dict[Place, tuple[int, bool, int]]
+    traits: dict[Place, _Traits]
     output: bytes | None
 
 
@@ -29,64 +42,75 @@ def drawn_pairs(pair: SecretPair, seed: int) -> list[SecretPair]:
     Each secret is run twice, with the same two sets of randomness as every other. Pairs are then picked so
     that they change the view in as many different ways as possible, which finds a rare secret that leaks.
     """
-    examples = _examples(pair.secrets, seed)
-
-    def trial(secret: Any) -> _Trial:
-        one = replace(pair, secrets=(secret, secret), alike=None)
-        (seen, output), (again, _) = (Connection(one, f"{seed}/drawing", number).run(0) for number in (0, 1))
-        traits = {place: _traits(values, again.get(place, values[:0])) for place, values in seen.items()}
-        return _Trial(secret, seen, traits, output)
-
-    trials = [trial(secret) for secret in examples]
+    trials = [_try_secret(pair, secret, seed) for secret in _examples(pair.secrets, seed)]
     if pair.alike:
-        candidates = [(first, trial(pair.alike(first.secret))) for first in trials]
+        candidates = [(trial, _try_secret(pair, pair.alike(trial.secret), seed)) for trial in trials]
     else:
-        # Hypothesis draws the simplest secret first. One that aborts has no result, and is set beside it.
-        simplest: dict[bytes | None, _Trial] = {}
-        for one in trials:
-            if one.output is not None:
-                simplest.setdefault(one.output, one)
-        usual = next(iter(simplest.values()), trials[0])
-        candidates = [(simplest.get(one.output, usual), one) for one in trials]
-    kinds: dict[frozenset[Any], list[tuple[Any, Any]]] = defaultdict(list)
+        candidates = _pair_by_output(trials)
+
+    by_change: dict[frozenset[Any], list[tuple[Any, Any]]] = defaultdict(list)
     for first, second in candidates:
+        # Secrets may be arrays, for which `!=` gives no single answer.
         if repr(first.secret) != repr(second.secret):
-            kinds[_changes(first, second)].append((first.secret, second.secret))
-    if not kinds:
+            by_change[_changes(first, second)].append((first.secret, second.secret))
+    if not by_change:
         raise UsageError(
-            f"no two of {len(examples)} drawn secrets give the {pair.audience} the same result;"
+            f"no two of {len(trials)} drawn secrets give the {pair.observer_label} the same result;"
             " pass `alike`, a function from a secret to another with the same result"
         )
-    # The later a secret was drawn, the less simple it is, and so the further from its partner.
-    rarest_first = sorted(kinds.values(), key=len)
-    chosen = [kind[-1 - i] for i in range(MOST_PAIRS) for kind in rarest_first if i < len(kind)][:MOST_PAIRS]
+
+    # Each kind of change takes turns, the rarest first. Its latest secrets are the least simple ones,
+    # and so the furthest from their partners.
+    queues = [reversed(secrets) for secrets in sorted(by_change.values(), key=len)]
+    chosen = [secrets for turn in zip_longest(*queues) for secrets in turn if secrets is not None]
     return [
-        replace(pair, secrets=two, alike=None, name=f"{pair.name}: {' or '.join(map(short_repr, two))}")
-        for two in chosen
+        replace(
+            pair, secrets=secrets, alike=None, name=f"{pair.name}: {' or '.join(map(short_repr, secrets))}"
+        )
+        for secrets in chosen[:MOST_PAIRS]
     ]
 
 
-def _traits(values: np.ndarray, again: np.ndarray) -> tuple[int, bool, int]:
-    """Return a series's length, whether its randomness leaves any of it as it is, and its width in bytes."""
-    if len(values) != len(again) or not len(values):
-        return len(values), False, 0
-    same, greatest = values == again, max(int(abs(side).max()) for side in (values, again))
-    width = ceil_div(greatest.bit_length(), 8)
+def _try_secret(pair: SecretPair, secret: Any, seed: int) -> _Trial:
+    fixed = replace(pair, secrets=(secret, secret), alike=None)
+    seen, output = Connection(fixed, f"{seed}/drawing", 0).run(0)
+    again, _ = Connection(fixed, f"{seed}/drawing", 1).run(0)
+    traits = {place: _traits(values, again.get(place)) for place, values in seen.items()}
+    return _Trial(secret, seen, traits, output)
+
+
+def _pair_by_output(trials: list[_Trial]) -> list[tuple[_Trial, _Trial]]:
+    """Pair each trial with the first that had its output, since hypothesis draws the simplest first."""
+    simplest: dict[bytes | None, _Trial] = {}
+    for trial in trials:
+        if trial.output is not None:
+            simplest.setdefault(trial.output, trial)
+    # A trial that aborted has no output, so it is paired with the simplest of all.
+    fallback = next(iter(simplest.values()), trials[0])
+    return [(simplest.get(trial.output, fallback), trial) for trial in trials]
+
+
+def _traits(values: np.ndarray, again: np.ndarray | None) -> _Traits:
+    """Compare a series with the same series under other randomness."""
+    if again is None or len(again) != len(values) or len(values) == 0:
+        return _Traits(len(values), is_fixed=False, width=0)
+    same = values == again
     # Among many random bytes, some are equal by chance.
-    return len(values), bool(same.any() if values.dtype == object else same.all()), width
+    is_fixed = same.any() if values.dtype == object else same.all()
+    greatest = max(int(abs(values).max()), int(abs(again).max()))
+    return _Traits(len(values), bool(is_fixed), width=ceil_div(greatest.bit_length(), 8))
 
 
 def _changes(first: _Trial, second: _Trial) -> frozenset[tuple[Place, bool]]:
-    """Return the places that differ, each with whether its traits do too. Frames' sizes add nothing."""
-    return frozenset(
-        (place, other_traits)
-        for place in first.seen | second.seen
-        if place.aspect != "size"
-        and (
-            (other_traits := first.traits.get(place) != second.traits.get(place))
-            or not np.array_equal(first.seen[place], second.seen[place])
-        )
-    )
+    """Return the places that differ, each with whether its traits do too."""
+    changes = set()
+    for place in first.seen | second.seen:
+        if place.aspect == "size":
+            continue  # a frame's size follows from its fields
+        traits_differ = first.traits.get(place) != second.traits.get(place)
+        if traits_differ or not np.array_equal(first.seen[place], second.seen[place]):
+            changes.add((place, traits_differ))
+    return frozenset(changes)
 
 
 def _examples(strategy: Any, seed: int) -> list[Any]:

@@ -1,4 +1,4 @@
-"""What the checks give back."""
+"""The evidence that the checks return, and its charts."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,12 +7,12 @@ from msgspec import Struct
 
 from .observations import Place
 
-SECRETS = ("first secret", "second secret")
+SECRET_NAMES = ("first secret", "second secret")
 BARS = 24
 
 
 class Chart(Struct, frozen=True):
-    """For each group, a count for each label."""
+    """A bar chart. `counts` gives each group of runs a count for each of the `labels`."""
 
     axis: str
     labels: list[str]
@@ -47,5 +47,5 @@ def histogram(axis: str, groups: Mapping[str, Sequence[float] | np.ndarray]) -> 
 
 
 def tally(axis: str, counts: Mapping[str, int]) -> Chart:
-    """Chart some counts."""
+    """Chart some counts, with one bar for each."""
     return Chart(axis, list(counts), {"count": list(counts.values())})

@@ -17,13 +17,14 @@ Roles = Mapping[str, Callable[[Any], Steps[Any]]]
 class SecretPair:
     """Two secrets that the `observer` must not tell apart. A tuple of names is a coalition.
 
-    `roles(secret)` is what `simulate` takes. An observer's result is what it is allowed to learn.
+    `roles(secret)` returns the roles that `simulate` takes. An observer's role returns what it is allowed
+    to learn.
 
     `secrets` may be a hypothesis strategy for one secret. The audit then pairs up drawn secrets that give
     the same result, or pairs each with `alike(secret)`.
 
-    With `setup`, a connection runs that once and then many runs, whose roles are each called with their
-    party's result from the set-up in place of the party.
+    `setup` holds roles that run once for each connection, before several runs. In those runs, each role is
+    called with its party's result from the set-up in place of the party.
     """
 
     observer: str | tuple[str, ...]
@@ -32,7 +33,7 @@ class SecretPair:
     _: KW_ONLY
     name: str = "two secrets"
     setup: Roles | None = None
-    # Not the protocols' own κ, which is on trial too.
+    # This does not import the protocols' own κ, because the audit must notice if that is lowered.
     spare_bits: int = 40
     """How much wider than its value a mask under Paillier must be."""
     modulus: int | None = None
@@ -50,12 +51,15 @@ class SecretPair:
             raise UsageError("`secrets` must be two secrets, or a hypothesis strategy for one")
         if len(self.secrets) != 2:
             raise UsageError(f"a pair has two secrets, not {len(self.secrets)}")
-        for names in map(self.roles, list(self.secrets)):  # pyright: ignore[reportArgumentType]
-            for observer in self.observers:
-                if observer not in names:
-                    raise UsageError(f"the observer {observer!r} is not one of {', '.join(names)}")
-            if self.setup and set(self.setup) != set(names):
-                raise UsageError("`setup` and `roles` must name the same parties")
+        for secret in self.secrets:  # pyright: ignore[reportGeneralTypeIssues]
+            self._check_parties(list(self.roles(secret)))
+
+    def _check_parties(self, names: list[str]) -> None:
+        for observer in self.observers:
+            if observer not in names:
+                raise UsageError(f"the observer {observer!r} is not one of {', '.join(names)}")
+        if self.setup and set(self.setup) != set(names):
+            raise UsageError("`setup` and `roles` must name the same parties")
 
     @property
     def observers(self) -> tuple[str, ...]:
@@ -63,23 +67,24 @@ class SecretPair:
         return (self.observer,) if isinstance(self.observer, str) else tuple(dict.fromkeys(self.observer))
 
     @property
-    def audience(self) -> str:
+    def observer_label(self) -> str:
         """The observers as a report names them, such as `alice+bob`."""
         return "+".join(self.observers)
 
     @property
     def is_drawn(self) -> bool:
         """Whether `secrets` is a hypothesis strategy."""
+        # Hypothesis is optional, and whoever made a strategy has imported it.
         strategies = sys.modules.get("hypothesis.strategies")
         return strategies is not None and isinstance(self.secrets, strategies.SearchStrategy)
 
 
-class Parcel:
+class PickledPair:
     """Carries a pair through any executor, with the lambdas and message types of the user's script."""
 
     def __init__(self, pair: SecretPair) -> None:
         self._data = pickled(pair, f"the pair {pair.name!r}")
 
-    def open(self) -> SecretPair:
+    def load(self) -> SecretPair:
         """Return the pair."""
         return pickle.loads(self._data)

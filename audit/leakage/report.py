@@ -1,7 +1,6 @@
-"""What an audit found, as objects, text, JSON and a page."""
+"""Presents what an audit found as objects, text, JSON and a page."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -45,10 +44,19 @@ class Leak(msgspec.Struct, frozen=True):
     """Who sent the message, where more than two parties take part."""
 
     @classmethod
-    def of(cls, party: str, pair: str, evidence: Evidence) -> "Leak":
-        """Return the finding that the evidence makes against `party` in that pair."""
-        place, *rest, chart = msgspec.structs.astuple(evidence)
-        return cls(party, *place[:3], *rest, pair, chart, place.sender)  # pyright: ignore[reportCallIssue]
+    def from_evidence(cls, party: str, pair: str, evidence: Evidence) -> "Leak":
+        """Return the finding that `party` learns something in the named pair."""
+        return cls(
+            party,
+            *evidence.place.path,
+            check=evidence.check,
+            detail=evidence.detail,
+            effect=evidence.effect,
+            p_value=evidence.p_value,
+            pair=pair,
+            chart=evidence.chart,
+            sender=evidence.place.sender,
+        )
 
     def __str__(self) -> str:
         where = f"{self.party}, {self.subprotocol}, {self.message} {self.field}".strip()
@@ -114,8 +122,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         lines = [printable(self.verdict), *(f"  {leak}" for leak in self.leaks)]
-        repeat = [] if self.seed is None else [f"The seed was {self.seed}."]
-        lines += map(printable, [self.reach, *self.notes, *repeat])
+        lines += map(printable, [self.reach, *self.notes])
+        if self.seed is not None:
+            lines.append(f"The seed was {self.seed}.")
         if self.untested and not self.leaks:
             lines += ["Not tested:", *(f"  {printable(gap)}" for gap in self.untested)]
         if not self.pairs:
@@ -131,27 +140,28 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return {"verdict": self.verdict, **msgspec.to_builtins(self)}
 
     def save_html(self, path: storage.PathLike) -> None:
-        """Write one page, which has no script and loads nothing."""
-        from jinja2 import Environment, FileSystemLoader, StrictUndefined
+        """Write the report as one page, which has no script and loads nothing."""
+        from ..templating import templates
 
-        environment = Environment(
-            loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            finalize=lambda value: printable(value) if type(value) is str else value,
-        )
+        page = templates().get_template("audit.html").render(report=self)
         with storage.atomic_write(path, private=self.secret) as file:
-            file.write(environment.get_template("audit.html").render(report=self).encode())
+            file.write(page.encode())
 
 
-def one_a_field(leaks: Iterable[Leak]) -> list[Leak]:
+def clearest_per_field(leaks: Iterable[Leak]) -> list[Leak]:
     """Return the clearest finding in each field, the greatest effect first."""
-    best: dict[tuple[str, ...], Leak] = {}
-    for leak in sorted(
-        leaks, key=lambda leak: (CHECKS.index(leak.check), leak.p_value is not None, -round(leak.effect, 2))
-    ):
-        best.setdefault((leak.party, leak.subprotocol, leak.message, leak.field), leak)
-    return sorted(best.values(), key=lambda leak: -round(leak.effect, 2))
+
+    def greatest_effect_first(leak: Leak) -> float:
+        return -round(leak.effect, 2)
+
+    def clearest_first(leak: Leak) -> tuple[int, bool, float]:
+        is_statistical = leak.p_value is not None
+        return CHECKS.index(leak.check), is_statistical, greatest_effect_first(leak)
+
+    clearest: dict[tuple[str, ...], Leak] = {}
+    for leak in sorted(leaks, key=clearest_first):
+        clearest.setdefault((leak.party, leak.subprotocol, leak.message, leak.field), leak)
+    return sorted(clearest.values(), key=greatest_effect_first)
 
 
 def _counted(count: int, noun: str) -> str:

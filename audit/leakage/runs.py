@@ -1,12 +1,13 @@
-"""Seeded runs of a pair's protocol, watched from its observers.
+"""Makes seeded runs of a pair's protocol, and notes what its observers see.
 
-An observer gets the same randomness in every connection of a block. What it could learn by combining a
-message with its own randomness then shows in the message alone.
+A run is one execution with one of the two secrets, which its label, 0 or 1, picks. A connection is a set-up
+and the runs that share it. A block is a few connections in which an observer gets the same randomness. What
+it could learn by combining a message with its own randomness then shows in the message alone.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import UsageError
 from ...parties.events import subprotocol_of
@@ -24,31 +25,42 @@ from ..records import pack_value
 from .observations import OPENED, Observations, Place, Series
 from .pair import Roles, SecretPair
 
-RUNS_A_CONNECTION = 16
+RUNS_PER_CONNECTION = 16
 
 
-def runs_a_connection(pair: SecretPair) -> int:
+def runs_per_connection(pair: SecretPair) -> int:
     """Return how many runs share one set-up."""
-    return RUNS_A_CONNECTION if pair.setup else 1
+    return RUNS_PER_CONNECTION if pair.setup else 1
 
 
-def runs_a_block(pair: SecretPair) -> int:
+def runs_per_block(pair: SecretPair) -> int:
     """Return how many runs share the observers' randomness."""
-    return max(16, 4 * runs_a_connection(pair))
+    return max(16, 4 * runs_per_connection(pair))
 
 
-def connections(
-    pair: SecretPair, labels: Sequence[int], seed: str, *, bare: bool = False
+def play_runs(
+    pair: SecretPair, labels: Sequence[int], seed: str, *, without_nonces: bool = False
 ) -> list["Connection"]:
-    """Make a run with secret 0 or 1 for each label. With `bare`, an observer encrypts with no nonce."""
-    each, played = runs_a_connection(pair), []
-    for start in range(0, len(labels), each):
-        played.append(connection := Connection(pair, seed, start, bare=bare))
-        for label in labels[start : start + each]:
+    """Make a run for each label, and return the connections that hold them.
+
+    With `without_nonces`, an observer that holds a key encrypts with the nonce 1.
+    """
+    per_connection = runs_per_connection(pair)
+    connections = []
+    for start in range(0, len(labels), per_connection):
+        connection = Connection(pair, seed, start, without_nonces=without_nonces)
+        for label in labels[start : start + per_connection]:
             series, output = connection.run(label)
             connection.runs.append(series)
             connection.outputs.append(output)
-    return played
+        connections.append(connection)
+    return connections
+
+
+class _Arrival(NamedTuple):
+    subprotocol: str
+    sender: str
+    frame: Outgoing
 
 
 class Connection:
@@ -58,12 +70,19 @@ class Connection:
     """
 
     def __init__(
-        self, pair: SecretPair, seed: str, number: int, *, bare: bool = False, same_randomness: bool = False
+        self,
+        pair: SecretPair,
+        seed: str,
+        number: int,
+        *,
+        without_nonces: bool = False,
+        same_randomness: bool = False,
     ) -> None:
         self._pair, self._seed, self._number = pair, seed, number
-        self._bare, self._same_randomness = bare, same_randomness
+        self._without_nonces, self._same_randomness = without_nonces, same_randomness
         self._names = list(pair.roles(pair.secrets[0]))
         self._states: Mapping[str, Any] | None = None
+        """What each party's role is called with. It is None before the set-up, and after an abort."""
         self._starts = 0
         self.setup: Series = {}
         self.runs: list[Series] = []
@@ -90,14 +109,13 @@ class Connection:
         return series, pack_value([results[name] for name in self._pair.observers])
 
     def _start(self) -> None:
+        """Make new parties, and run the set-up if the pair has one."""
         self.schemes, self._parties, self._witnesses = [], {}, {}
         for name in self._names:
-            observes = name in self._pair.observers
-            repeats = observes and (self._same_randomness or not self._starts)
-            seed = f"{self._seed}/{name}" if repeats else f"{self._seed}/{self._number}/{self._starts}/{name}"
-            witness = self._witnesses[name] = _Witness(self.schemes if observes else None, self._bare)
+            schemes = self.schemes if name in self._pair.observers else None
+            self._witnesses[name] = _Witness(schemes, self._without_nonces)
             peers = [other for other in self._names if other != name]
-            self._parties[name] = Party(name, Seeded(seed), witness, peers=peers)
+            self._parties[name] = Party(name, self._entropy(name), self._witnesses[name], peers=peers)
         self._starts += 1
         self._states = self._parties
         if self._pair.setup:
@@ -105,35 +123,32 @@ class Connection:
             if self._states is None and self.failure:
                 raise self.failure
 
+    def _entropy(self, name: str) -> Seeded:
+        """Return a party's randomness. An observer's is the same in each connection with this seed."""
+        # After an abort, the same randomness again would look like reuse within the connection.
+        is_restart = self._starts > 0
+        if name in self._pair.observers and (self._same_randomness or not is_restart):
+            return Seeded(f"{self._seed}/{name}")
+        return Seeded(f"{self._seed}/{self._number}/{self._starts}/{name}")
+
     def _play(self, roles: Roles, states: Mapping[str, Any]) -> tuple[Series, dict[str, Any] | None]:
-        observers, many = self._pair.observers, len(self._names) > 2
-        # With one observer, or one other party, it goes without saying who received or sent a message.
-        receivers = {name: name if len(observers) > 1 else "" for name in observers}
-        seen, arrivals = Observations(self.schemes), []
+        """Return what the observers saw, and every party's result, or None if a party aborted."""
+        observers = self._pair.observers
+        seen = Observations(self.schemes)
         for name in observers:
-            self._witnesses[name].watch(seen, receivers[name])
+            self._witnesses[name].watch(seen, self._receiver_label(name))
+        arrivals: list[_Arrival] = []
 
         def tap(sender: str, frame: Outgoing) -> bytes:
-            # Taken as it is sent, because a party also sees a message that it never reads.
+            # A frame is noted as it is sent, because a party also sees a message that it never reads.
             if frame.peer in observers:
-                arrivals.append((self._witnesses[sender].subprotocol, sender, frame))
+                arrivals.append(_Arrival(self._witnesses[sender].subprotocol, sender, frame))
             return frame.data
 
         machines = {name: Machine(self._parties[name], role(states[name])) for name, role in roles.items()}
         results = play(machines, tap, return_errors=True)
-        positions = Counter[str]()
-        for subprotocol, sender, frame in arrivals:
-            self.customised |= not is_built_in(frame.kind)
-            channel = sender if many else "", receivers[frame.peer]
-            seen.arrived(
-                subprotocol, frame, channel, positions[frame.peer] if many or self.customised else None
-            )
-            positions[frame.peer] += 1
-        for name, witness in self._witnesses.items():
-            if name not in observers:
-                for (subprotocol, operation), times in witness.work.items():
-                    seen.worked(subprotocol, name, operation, times)
-            witness.work.clear()
+        self._add_arrivals(seen, arrivals)
+        self._add_work(seen)
 
         errors = {name: result for name, result in results.items() if isinstance(result, Exception)}
         if not errors:
@@ -141,35 +156,58 @@ class Connection:
         self.failure = first_cause(errors.values())
         if isinstance(self.failure, UsageError):
             raise self.failure
-        if errors.keys() & observers or any(frame.kind is Refusal for _, _, frame in arrivals):
+        was_refused = any(arrival.frame.kind is Refusal for arrival in arrivals)
+        if was_refused or any(name in errors for name in observers):
             culprit = next(name for name, error in errors.items() if error is self.failure)
-            seen.aborted(self._witnesses[culprit].where(self.failure), culprit)
+            seen.add_abort(self._witnesses[culprit].where(self.failure), culprit)
         return seen.series(), None
+
+    def _add_arrivals(self, seen: Observations, arrivals: list[_Arrival]) -> None:
+        # Between two parties the sender goes without saying, and a built-in suite fixes the order.
+        many_parties = len(self._names) > 2
+        arrived = Counter[str]()
+        for subprotocol, sender, frame in arrivals:
+            if not is_built_in(frame.kind):
+                self.customised = True
+            position = arrived[frame.peer] if many_parties or self.customised else None
+            sender_label = sender if many_parties else ""
+            seen.add_frame(subprotocol, frame, sender_label, self._receiver_label(frame.peer), position)
+            arrived[frame.peer] += 1
+
+    def _add_work(self, seen: Observations) -> None:
+        for name, witness in self._witnesses.items():
+            if name not in self._pair.observers:
+                for (subprotocol, operation), times in witness.work.items():
+                    seen.add_work(subprotocol, name, operation, times)
+            witness.work.clear()
+
+    def _receiver_label(self, observer: str) -> str:
+        """Return the name under which a place lists this observer. Only a coalition needs one."""
+        return observer if len(self._pair.observers) > 1 else ""
 
 
 class _Witness(Observer):
     """Watches one party. `schemes` is given only for an observer, and collects its keys."""
 
-    def __init__(self, schemes: list[Scheme] | None, bare: bool) -> None:
-        self.subprotocol, self._schemes, self._bare = "main", schemes, bare
+    def __init__(self, schemes: list[Scheme] | None, without_nonces: bool) -> None:
+        self.subprotocol, self._schemes, self._without_nonces = "main", schemes, without_nonces
         self.work: dict[tuple[str, str], int] = defaultdict(int)
         self._seen: Observations | None = None
         self._name = ""
-        self._interruption: tuple[BaseException, str] | None = None
+        self._error: BaseException | None = None
+        self._error_subprotocol = ""
 
     def watch(self, seen: Observations, name: str) -> None:
         self._seen, self._name = seen, name
 
     def where(self, error: BaseException) -> str:
         """Return the subprotocol in which the error was raised."""
-        return (
-            self._interruption[1]
-            if self._interruption and self._interruption[0] is error
-            else self.subprotocol
-        )
+        return self._error_subprotocol if error is self._error else self.subprotocol
 
     def interrupted(self, error: Exception) -> None:
-        self._interruption = error, self.where(error)
+        # This is called for each phase that the error leaves, and the innermost comes first.
+        if error is not self._error:
+            self._error, self._error_subprotocol = error, self.subprotocol
 
     def entered(self, state: str) -> None:
         self.subprotocol = subprotocol_of(state)
@@ -179,7 +217,7 @@ class _Witness(Observer):
 
     def opened(self, name: str, values: Any) -> None:
         if self._seen:
-            self._seen.clear(Place(self.subprotocol, OPENED, name, "", receiver=self._name), values)
+            self._seen.add_plain(Place(self.subprotocol, OPENED, name, "", receiver=self._name), values)
 
     def keyed(self, scheme: Scheme) -> None:
         if self._schemes is None:
@@ -188,6 +226,8 @@ class _Witness(Observer):
         # In a coalition, one member may hold the key of which another has only the public part.
         same = [known for known in self._schemes if (known.name, known.n) == (scheme.name, scheme.n)]
         if holds or not same:
-            self._schemes[:] = [*(known for known in self._schemes if known not in same), scheme]
-        if holds and self._bare:
+            for known in same:
+                self._schemes.remove(known)
+            self._schemes.append(scheme)
+        if holds and self._without_nonces:
             scheme.randomisers = RandomnessPool(lambda count: [1] * count, step=1, guess=0, most=0)

@@ -1,4 +1,4 @@
-"""An audit from start to end: workers make the runs, and this process tests them as they come in."""
+"""Runs an audit from start to end. Workers make the runs, and this process tests them as they come in."""
 
 import math
 import operator
@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from contextlib import nullcontext
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from ... import executors, text
@@ -15,18 +15,21 @@ from ...protocol.crypto.entropy import Entropy
 from ...protocol.suite import Suite, find_suite
 from .budget import DEFAULT_RUNS, DEFAULT_SECONDS, affordable_runs
 from .built_in import suite_pairs
-from .checks.columns import MOST_COLUMNS
-from .checks.relations import WIDEST_FOR_PRIMES, widest
+from .checks.relations.check import most_terms
+from .checks.relations.columns import MOST_COLUMNS
+from .checks.relations.linear import MOST_TERMS_MODULO_A_PRIME
 from .drawing import drawn_pairs
+from .findings import Evidence
+from .observations import all_places
 from .pair import SecretPair
-from .report import FALSE_ALARM_RATE, Leak, Report, Seen, one_a_field
-from .tasks import joined, tasks
+from .report import FALSE_ALARM_RATE, Leak, Report, Seen, clearest_per_field
+from .tasks import Sample, join_samples, make_tasks
 
 Subject = Suite | str | SecretPair | Iterable[SecretPair]
 
 LEAST_RUNS, MOST_RUNS = 64, 1 << 16
 WORKERS_SHARE = 0.1
-"""Of the false-alarm rate. Their checks give a real leak a far smaller p-value than the others can."""
+"""The workers' checks get this much of the false-alarm rate. They give a real leak a tiny p-value."""
 
 
 def find_leaks(
@@ -47,49 +50,43 @@ def find_leaks(
     """
     _check_settings(runs, seconds, false_alarm_rate)
     seed = Entropy().integers(1, 32)[0] if seed is None else seed
-    name, pairs = _pairs(subject, seed)
+    name, pairs = _name_and_pairs(subject, seed)
     if runs is None and isinstance(subject, Suite | str):
         runs = DEFAULT_RUNS
     elif runs is None:
         runs = min(affordable_runs(pair, seconds / len(pairs)) for pair in pairs)
     alpha = false_alarm_rate / len(pairs)
-    work = [tasks(pair, runs, f"{seed}/{pair.audience}/{pair.name}", WORKERS_SHARE * alpha) for pair in pairs]
+    tasks_by_pair = [
+        make_tasks(pair, runs, f"{seed}/{pair.observer_label}/{pair.name}", WORKERS_SHARE * alpha)
+        for pair in pairs
+    ]
+    all_tasks = list(chain.from_iterable(tasks_by_pair))
 
-    leaks, seen, outcomes, notes, total, solved = [], defaultdict(dict), [], [], 0, False
+    totals, outcomes = _Totals(), []
     with nullcontext(executor) if executor else executors.executor() as pool:
-        results = pool.map(operator.call, [task for some in work for task in some])
-        # Only now, so that scipy loads while the workers are busy.
+        results = pool.map(operator.call, all_tasks)
+        # This is imported only now, so that scipy loads while the workers are busy.
         from .checks.compare import compare
 
-        samples = text.progress(results, f"auditing {name}", sum(map(len, work)), show=progress)
-        for pair, some in zip(pairs, work, strict=True):
-            sample = joined(pair, islice(samples, len(some)))
-            outcomes.append(compare(pair, sample.runs, sample.labels, (1 - WORKERS_SHARE) * alpha))
-            evidence = outcomes[-1].evidence + sample.evidence
-            # Whatever an abort cuts off is missing too, and that is no second leak.
-            evidence = [e for e in evidence if e.check == "abort"] or evidence
-            leaks += [Leak.of(pair.audience, pair.name, e) for e in evidence]
-            for place in dict.fromkeys(place for run in sample.runs for place in run):
-                if place.aspect not in ("size", "count", "arrival"):
-                    seen[pair.audience, *place[:3]][place.aspect.rpartition("-")[2]] = None
-            if sample.failures:
-                aborted, example = sample.outputs.count(None), sample.failures[0]
-                notes.append(f"{aborted:,} runs of {pair.name} ended in an error, such as {example!r:.200}.")
-            total, solved = total + len(sample.runs), solved or any(sample.customised)
-        # Reaching its end takes the bar away.
-        next(samples, None)
+        samples = text.progress(results, f"auditing {name}", len(all_tasks), show=progress)
+        for pair, tasks in zip(pairs, tasks_by_pair, strict=True):
+            sample = join_samples(pair, islice(samples, len(tasks)))
+            outcome = compare(pair, sample.runs, sample.labels, (1 - WORKERS_SHARE) * alpha)
+            outcomes.append(outcome)
+            totals.add(pair, sample, outcome.evidence + sample.evidence)
+        next(samples, None)  # reaching the end takes the progress bar away
     return Report(
         subject=name,
-        leaks=one_a_field(leaks),
-        seen=[Seen(*where, content=", ".join(aspects)) for where, aspects in seen.items()],
-        runs=total,
+        leaks=clearest_per_field(totals.leaks),
+        seen=totals.seen(),
+        runs=totals.runs,
         seed=seed,
-        pairs=[f"{pair.audience}: {pair.name}" for pair in pairs],
+        pairs=[f"{pair.observer_label}: {pair.name}" for pair in pairs],
         tests=sum(outcome.tests for outcome in outcomes),
         false_alarm_rate=false_alarm_rate,
         sensitivity=max(outcome.sensitivity for outcome in outcomes),
-        notes=notes,
-        untested=_untested(pairs, runs, solved=solved),
+        notes=totals.notes,
+        untested=_untested(pairs, runs, solved=totals.customised),
     )
 
 
@@ -100,6 +97,40 @@ def assert_no_leak(subject: Subject, *, seed: int | None = 0, **options: Any) ->
     if report.leaks:
         raise AssertionError(str(report))
     return report
+
+
+class _Totals:
+    """Gathers what the report says of the pairs, so that each pair's runs can be dropped once tested."""
+
+    def __init__(self) -> None:
+        self.leaks: list[Leak] = []
+        self.notes: list[str] = []
+        self.runs = 0
+        self.customised = False
+        self._aspects: dict[tuple[str, str, str, str], list[str]] = defaultdict(list)
+
+    def add(self, pair: SecretPair, sample: Sample, evidence: list[Evidence]) -> None:
+        # Whatever an abort cuts off is missing too, and that is no second leak.
+        if aborts := [item for item in evidence if item.check == "abort"]:
+            evidence = aborts
+        self.leaks += [Leak.from_evidence(pair.observer_label, pair.name, item) for item in evidence]
+        for place in all_places(sample.runs):
+            if place.aspect not in ("size", "count", "arrival"):
+                aspect = "column total" if place.aspect.endswith("column total") else place.aspect
+                self._aspects[pair.observer_label, *place.path].append(aspect)
+        if sample.failure is not None:
+            aborted = sample.outputs.count(None)
+            self.notes.append(
+                f"{aborted:,} runs of {pair.name} ended in an error, such as {sample.failure!r:.200}."
+            )
+        self.runs += len(sample.runs)
+        self.customised |= sample.customised
+
+    def seen(self) -> list[Seen]:
+        return [
+            Seen(*where, content=", ".join(dict.fromkeys(aspects)))
+            for where, aspects in self._aspects.items()
+        ]
 
 
 def _check_settings(runs: int | None, seconds: float, false_alarm_rate: float) -> None:
@@ -113,31 +144,35 @@ def _check_settings(runs: int | None, seconds: float, false_alarm_rate: float) -
         raise UsageError("the false-alarm rate must be between 0.000001 and 0.1")
 
 
-def _pairs(subject: Subject, seed: int) -> tuple[str, list[SecretPair]]:
+def _name_and_pairs(subject: Subject, seed: int) -> tuple[str, list[SecretPair]]:
     if isinstance(subject, Suite | str):
         return find_suite(subject).name, suite_pairs(subject)
     given = list(subject) if isinstance(subject, Iterable) else [subject]
     if not given or not all(isinstance(pair, SecretPair) for pair in given):
         raise UsageError("an audit takes a suite, a SecretPair or a list of them")
-    pairs = [one for pair in given for one in (drawn_pairs(pair, seed) if pair.is_drawn else [pair])]
-    return pairs[0].name if len(pairs) == 1 else f"{len(pairs)} pairs", pairs
+    pairs = []
+    for pair in given:
+        pairs += drawn_pairs(pair, seed) if pair.is_drawn else [pair]
+    name = pairs[0].name if len(pairs) == 1 else f"{len(pairs)} pairs"
+    return name, pairs
 
 
 def _untested(pairs: list[SecretPair], runs: int, *, solved: bool) -> list[str]:
+    """List what the audit did not test. `solved` says whether it solved for relations between numbers."""
     parties = dict.fromkeys(name for pair in pairs for name in pair.roles(pair.secrets[0]))
     alone = {pair.observers[0] for pair in pairs if len(pair.observers) == 1}
-    coalitions = dict.fromkeys(pair.audience for pair in pairs if len(pair.observers) > 1)
+    coalitions = dict.fromkeys(pair.observer_label for pair in pairs if len(pair.observers) > 1)
     gaps = ["secrets other than those in the pairs"]
     if unwatched := [name for name in parties if name not in alone]:
         gaps.append(f"what {listed(unwatched, 'or')} learns alone")
     if len(parties) > 2:
         gaps.append(f"coalitions other than {', '.join(coalitions)}" if coalitions else "any coalition")
     if solved:
+        terms = most_terms(runs)
         gaps.append(
-            f"relations of degree 3, or of degree 2 among many numbers, or"
-            f" that need over {widest(runs)} numbers at once"
-            f" ({min(widest(runs), WIDEST_FOR_PRIMES)} modulo a prime); in a larger view, any but pairs, the"
-            f" fields' ends and the same entries of each field, among {MOST_COLUMNS:,} numbers"
+            f"relations of degree 3, or of degree 2 among many numbers, or that need over {terms} numbers"
+            f" at once ({min(terms, MOST_TERMS_MODULO_A_PRIME)} modulo a prime); in a larger view, any but"
+            f" pairs, the fields' ends and the same entries of each field, among {MOST_COLUMNS:,} numbers"
         )
     else:
         gaps.append("relations between more than two numbers of a built-in suite's messages")

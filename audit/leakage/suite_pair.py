@@ -1,4 +1,4 @@
-"""Pairs of secrets for a suite: two inputs that the server must not tell apart, or two models."""
+"""Makes pairs of secrets for a suite: two inputs that the server must not tell apart, or two models."""
 
 from dataclasses import replace
 from functools import partial
@@ -26,9 +26,8 @@ def two_inputs(
 
     A `Model` takes pictures or whatever else it classifies, and a `Plan` takes integer vectors.
     """
-    return _pair(
-        "server", [(_vector(model, source), _plan(model)) for source in (first, second)], suite, name
-    )
+    secrets = [(_vector(model, source), _plan(model)) for source in (first, second)]
+    return _pair("server", secrets, suite, name)
 
 
 def two_models(
@@ -38,7 +37,8 @@ def two_models(
 
     They must have the same public spec, and give the same answer for the input `source`.
     """
-    x, plans = _vector(first, source), [_plan(first), _plan(second)]
+    x = _vector(first, source)
+    plans = [_plan(first), _plan(second)]
     if plans[0].spec != plans[1].spec or getattr(first, "card", None) != getattr(second, "card", None):
         raise UsageError("the permitted outputs differ: the two models have different public specs")
     if plans[0].evaluate(x) != plans[1].evaluate(x):
@@ -55,14 +55,16 @@ def _vector(model: Any, source: Any) -> np.ndarray:
 
 
 def _pair(observer: str, secrets: list[tuple[np.ndarray, Plan]], suite: Suite | str, name: str) -> SecretPair:
-    suite, spec = find_suite(suite), secrets[0][1].spec
+    suite = find_suite(suite)
+    _, plan = secrets[0]
+    spec = plan.spec
     suite.check(spec)
     suite = replace(suite, substitutes={RlweProduct: AuditedRlweProduct, **suite.substitutes})
-    setup = {"client": partial(_join, suite), "server": partial(_admit, suite, spec)}
-    return SecretPair(observer, secrets, _query, name=name, setup=setup)
+    setup = {"client": partial(_connect, suite), "server": partial(_admit, suite, spec)}
+    return SecretPair(observer, secrets, _query_roles, name=name, setup=setup)
 
 
-def _join(suite: Suite, party: Party) -> Steps[Classification]:
+def _connect(suite: Suite, party: Party) -> Steps[Classification]:
     return conversation.connect(party, [suite], toy_keys().bits, toy_keys())
 
 
@@ -70,7 +72,7 @@ def _admit(suite: Suite, spec: Spec, party: Party) -> Steps[Classification]:
     return conversation.admit(party, {suite.name: suite}, spec, b"")
 
 
-def _query(secret: tuple[np.ndarray, Plan]) -> Roles:
+def _query_roles(secret: tuple[np.ndarray, Plan]) -> Roles:
     x, plan = secret
 
     def client(classification: Classification) -> Steps[None]:

@@ -6,7 +6,7 @@ import pytest
 from deadpan import SecretPair, UsageError
 from deadpan.audit.flaws import NoFlooding, UnmaskedCoefficients
 from deadpan.audit.lattice import AuditedRlweProduct
-from deadpan.audit.leakage.runs import connections
+from deadpan.audit.leakage.runs import play_runs
 from deadpan.protocol import Party, Session
 from deadpan.protocol.lattice.layout import ProductShape
 from deadpan.protocol.lattice.product import RlweProduct
@@ -42,7 +42,7 @@ def pair(kind, key_holder, observer=None):
 
 
 def opened(pair, field, secret, runs):
-    views = [run for connection in connections(pair, [secret] * runs, "seed") for run in connection.runs]
+    views = [run for connection in play_runs(pair, [secret] * runs, "seed") for run in connection.runs]
     return np.concatenate(
         [values for view in views for place, values in view.items() if place[2:4] == (field, "value")]
     )

@@ -8,7 +8,7 @@ import pytest
 import deadpan
 from deadpan import Suite, UsageError
 from deadpan.audit.flaws import FLAWS
-from deadpan.audit.leakage.runs import connections
+from deadpan.audit.leakage.runs import play_runs
 from deadpan.protocol import Blinding, Comparison, DgkEngine, PaillierEngine
 from deadpan.protocol.crypto.randomness_pool import RandomnessPool
 from deadpan.protocol.paillier.key_exchange import DgkKeys, PaillierKeys
@@ -124,7 +124,7 @@ GARBLED = {*COMMON, "conversion", "lookup", "kernel-sum", "weighted-mean"}
 @pytest.mark.parametrize("observer", ["client", "server"])
 def test_the_built_in_pairs_reach_every_subprotocol(suite, subprotocols, observer):
     pairs = [pair for pair in deadpan.suite_pairs(suite) if pair.observer == observer]
-    places = {place for pair in pairs for place in connections(pair, [0], "seed")[0].runs[0]}
+    places = {place for pair in pairs for place in play_runs(pair, [0], "seed")[0].runs[0]}
     reached = {name for place in places for name in place.subprotocol.split("/")}
     # In a garbled circuit's last step the client neither sends nor computes anything that is counted.
     assert subprotocols - reached <= ({"answer"} if observer == "server" else set())

@@ -1,4 +1,4 @@
-"""The numbers that are tested: for each run, many cheap functions of each series."""
+"""Computes the numbers that are tested: for each run, many cheap functions of each series."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,7 +16,10 @@ FLOAT_BITS = 256
 
 
 class Feature(NamedTuple):
-    """`values` has a row for each run. `name` takes a column's title, or its index on each other axis."""
+    """A function of a series, with a row of `values` for each run.
+
+    `name` is a format string. It takes a column's title or, without `titles`, its index on each other axis.
+    """
 
     name: str
     values: np.ndarray
@@ -24,17 +27,20 @@ class Feature(NamedTuple):
 
     def column(self, index: int) -> "Feature":
         """Return one column, under its own name."""
-        where = [self.titles[index]] if self.titles else np.unravel_index(index, self.values.shape[1:] or 1)
-        return Feature(self.name.format(*where), self.values.reshape(len(self.values), -1)[:, index])
+        if self.values.ndim == 1:
+            return self
+        position = [self.titles[index]] if self.titles else np.unravel_index(index, self.values.shape[1:])
+        columns = self.values.reshape(len(self.values), -1)
+        return Feature(self.name.format(*position), columns[:, index])
 
 
 def trimmed(series: Series, runs: int) -> Series:
-    """Return what is worth sending back from a worker. Of a nonce, the last byte shows any dependence."""
+    """Return the part of one run that is tested, in an audit of this many runs."""
     kept = {}
     for place, values in series.items():
         if place.aspect.endswith("nonce"):
-            values = low_bytes(values)
-        kept[place] = _spaced(values, most_items(values) * FULL_RUNS // max(runs, FULL_RUNS))
+            values = low_bytes(values)  # a nonce's last byte shows any dependence
+        kept[place] = _evenly_spaced(values, most_items(values) * FULL_RUNS // max(runs, FULL_RUNS))
     return kept
 
 
@@ -43,7 +49,7 @@ def most_items(values: np.ndarray) -> int:
     return MOST_NUMBERS if values.dtype == object else MOST_BYTES
 
 
-def matrix(rows: Sequence[np.ndarray | None]) -> tuple[np.ndarray, np.ndarray]:
+def padded_matrix(rows: Sequence[np.ndarray | None]) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows, filled out with zeros, and their lengths."""
     lengths = np.array([0 if row is None else len(row) for row in rows])
     wide = any(row is not None and row.dtype == object for row in rows)
@@ -56,7 +62,7 @@ def matrix(rows: Sequence[np.ndarray | None]) -> tuple[np.ndarray, np.ndarray]:
     return filled, lengths
 
 
-def of_values(x: np.ndarray, noun: str) -> Iterator[Feature]:
+def value_features(x: np.ndarray, noun: str) -> Iterator[Feature]:
     """Yield features of a series, the plainest first. Pooled ones add up what is too weak in one item."""
     few = x[:, :MOST_NUMBERS]
     numbers = floats(few)
@@ -66,7 +72,8 @@ def of_values(x: np.ndarray, noun: str) -> Iterator[Feature]:
         yield Feature(f"bit {{1}} of {noun} {{0}}", bits)
     if x.shape[1] == 1:
         return
-    yield Feature(f"the mean {noun}", (numbers if x.dtype == object else x).mean(axis=1))
+    means = numbers.mean(axis=1) if x.dtype == object else x.mean(axis=1)
+    yield Feature(f"the mean {noun}", means)
     yield Feature(f"the least {noun}", numbers.min(axis=1))
     yield Feature(f"the greatest {noun}", numbers.max(axis=1))
     yield Feature(f"the step from {noun} {{}} to the next", floats(np.diff(few, axis=1)))
@@ -78,7 +85,7 @@ def of_values(x: np.ndarray, noun: str) -> Iterator[Feature]:
     yield Feature(f"the number of different {noun}s{modulo}", (counts > 0).sum(axis=1))
 
 
-def of_agreement(x: np.ndarray, y: np.ndarray, noun: str, where: str) -> Iterator[Feature]:
+def agreement_features(x: np.ndarray, y: np.ndarray, noun: str, where: str) -> Iterator[Feature]:
     """Yield features that say where the series of two runs agree."""
     same = x == y
     yield Feature(f"whether {noun} {{}} is the same {where}", same)
@@ -99,18 +106,22 @@ def low_bytes(x: np.ndarray) -> np.ndarray:
 
 
 def _bits(x: np.ndarray) -> np.ndarray:
-    """Along a new last axis, lowest first."""
+    """Return the bits of each number along a new last axis, the lowest first."""
     width = max(1, _width(x))
     if x.dtype == object:
-        x, size = x[:, : max(1, MOST_BITS // width)], ceil_div(width, 8)
-        data = b"".join([number.to_bytes(size, "little") for number in (x % (1 << 8 * size)).flat])
+        x = x[:, : max(1, MOST_BITS // width)]
+        size = ceil_div(width, 8)
+        unsigned = x % (1 << (8 * size))
+        data = b"".join([number.to_bytes(size, "little") for number in unsigned.flat])
         x = np.frombuffer(data, np.uint8).reshape(*x.shape, size)
-    return np.unpackbits(x, bitorder="little").reshape(*x.shape[:2], -1)[..., :width].view(bool)
+    bits = np.unpackbits(x, bitorder="little").reshape(*x.shape[:2], -1)
+    return bits[..., :width].view(bool)
 
 
 def _width(x: np.ndarray) -> int:
+    """Return enough bits to hold any of the numbers, with a sign bit for those that are negative."""
     return max(int(x.max()), -2 * int(x.min())).bit_length()
 
 
-def _spaced(values: np.ndarray, most: int) -> np.ndarray:
+def _evenly_spaced(values: np.ndarray, most: int) -> np.ndarray:
     return values if len(values) <= most else values[np.linspace(0, len(values) - 1, most).astype(int)]
