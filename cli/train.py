@@ -51,8 +51,7 @@ def train(data: str, output: str, **options: Any) -> None:
     model.save(output)
 
     chosen, card = examples.options, model.card
-    steps = " + ".join(
-        str(step) for step in (chosen.features, chosen.reduce, chosen.classifier) if step != "none"
-    )
+    pipeline = chosen.features, chosen.reduce, chosen.classifier
+    steps = " + ".join(str(step) for step in pipeline if step != "none")
     answers = some(card.classes or [target.name for target in card.targets], 12)
     say(f"{output}: {steps}, trained on {len(examples.vectors):,} examples, answers {answers}")

@@ -1,7 +1,6 @@
 """Evaluation in which each test is a query under a chosen suite."""
 
 from concurrent.futures import Executor
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Unpack
@@ -15,7 +14,8 @@ from ..recognition.model import Model
 from ..recognition.training.evaluation.cross_validation import cross_validate
 from ..recognition.training.evaluation.figures import Answerer, Evaluation
 from ..recognition.training.evaluation.held_out import score_model, score_test_split
-from ..recognition.training.examples import Data, load, prepare
+from ..recognition.training.examples import Data, Examples, load, prepare
+from ..recognition.training.examples.folds import NAMED_FOLDS
 from ..recognition.training.options import Options, TrainingOptions
 from ..storage import PathLike
 from .local import answers
@@ -37,7 +37,8 @@ def evaluate(
     """Score a pipeline, or a trained `model`. `data` and the options are those of `train`.
 
     Data with a test split is scored on that. Otherwise, or if `folds` is given, it is cross-validated.
-    `folds` is a number, "subjects", "loo" or "subsets".
+    `folds` is a number, "subjects", "loo" or "subsets", and `seed` draws them. With a `suite`, every test
+    is a private query, with keys of `key_bits` if it needs any. An `executor` runs the folds.
     """
     private = None if suite == "plain" else find_suite(suite)
     needs_keys = private is not None and issubclass(private.affine, PaillierEngine)
@@ -46,25 +47,30 @@ def evaluate(
     if model is not None:
         return _evaluate_model(data, model, answer, {"folds": folds, "executor": executor, **options})
 
-    dataset, notes = load(data, Options.parse({**options, "contact_sheet": None})), ()
+    dataset = load(data, Options.parse({**options, "contact_sheet": None}))
+    notes = () if dataset.splits is None else ("the splits are pooled",)
     if folds is None and dataset.test_split() and dataset.training_split() is not dataset:
         if result := score_test_split(prepare(dataset, **options), dataset, answer):
             return result
         notes = ("the test split repeats the training split, so the two are pooled",)
-    elif dataset.splits is not None:
-        notes = ("the splits are pooled",)
     examples = prepare(dataset.replace(splits=None), **options)
     examples = replace(examples, notes=(*notes, *examples.notes))
 
-    # Workers take a second to start, so they are for long runs only.
-    unfitted = examples.options.reduce == "none" and "knn" in str(examples.options.classifier)
-    many_fits = folds in ("subjects", "loo", "subsets") and not unfitted
-    long = needs_keys or (len(examples.vectors) > MANY_EXAMPLES and (many_fits or private))
-    with executors.executor() if long and not executor else nullcontext(executor) as pool:
-        return cross_validate(examples, folds, seed, answer, pool)
+    if executor is None and (needs_keys or _is_long(examples, folds, private=private is not None)):
+        with executors.executor() as pool:
+            return cross_validate(examples, folds, seed, answer, pool)
+    return cross_validate(examples, folds, seed, answer, executor)
+
+
+def _is_long(examples: Examples, folds: int | str | None, *, private: bool) -> bool:
+    """Say whether a cross-validation repays the second that worker processes take to start."""
+    fits_nothing = examples.options.reduce == "none" and examples.options.declaration.neighbours
+    has_many_fits = folds in NAMED_FOLDS and not fits_nothing
+    return len(examples.vectors) > MANY_EXAMPLES and (has_many_fits or private)
 
 
 def _evaluate_model(data: Data, model: Model | PathLike, answer: Answerer, given: dict) -> Evaluation:
+    """Score a trained model. Of the `given` options, only those for reading the data are allowed."""
     reading = {name: given.pop(name, None) for name in ("target", "class_level")}
     for name, value in given.items():
         if value is not None:

@@ -21,8 +21,8 @@ MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.99
 class Recipe(NamedTuple):
     """The settings of a fit.
 
-    `smoothing` is the share of each label that is spread over all the classes. `push` is how far each input
-    is first moved in the direction that most raises its loss (Goodfellow, Shlens and Szegedy, 2015).
+    `smoothing` is the share of each label that is spread over all the classes. Each input is first moved by
+    `adversarial_step` in the direction that most raises its loss (Goodfellow, Shlens and Szegedy, 2015).
     """
 
     steps: int
@@ -31,7 +31,7 @@ class Recipe(NamedTuple):
     input_dropout: float
     hidden_dropout: float
     smoothing: float
-    push: float = 0
+    adversarial_step: float = 0
 
 
 def fit_network(
@@ -62,9 +62,8 @@ def fit_network(
 
 
 def _initial_layer(inputs: int, units: int, random: np.random.Generator) -> Layer:
-    return random.standard_normal((inputs, units), np.float32) * 0.5 / inputs**0.5, np.zeros(
-        units, np.float32
-    )
+    weights = random.standard_normal((inputs, units), np.float32) * 0.5 / inputs**0.5
+    return weights, np.zeros(units, np.float32)
 
 
 def _gradients(
@@ -77,8 +76,8 @@ def _gradients(
     """Return the gradient of a batch's mean cross-entropy for each parameter."""
     first, first_offsets, second, second_offsets = parameters
     inputs = inputs * _dropout(inputs.shape, recipe.input_dropout, random)
-    if recipe.push:
-        inputs += recipe.push * _worst_directions(parameters, inputs, targets)
+    if recipe.adversarial_step:
+        inputs += recipe.adversarial_step * _worst_directions(parameters, inputs, targets)
     sums = inputs @ first + first_offsets
     slopes = (sums > 0) * _dropout(sums.shape, recipe.hidden_dropout, random)
     units = sums * slopes
@@ -104,7 +103,7 @@ def _dropout(shape: tuple[int, ...], share: float, random: np.random.Generator) 
 
 
 class _Adam:
-    """Updates one array in place (Kingma and Ba, 2015; Loshchilov and Hutter, 2019)."""
+    """Adam, which updates one array in place (Kingma and Ba, 2015; Loshchilov and Hutter, 2019)."""
 
     def __init__(self, parameter: np.ndarray) -> None:
         self._parameter, self._steps = parameter, 0

@@ -29,12 +29,12 @@ class Classifier(NamedTuple):
 
     fit: Callable[[Any], Fitted]
     reduce: str = "none"
-    """The default reduction."""
+    """This is its default reduction."""
     neighbours: bool = False
-    """Whether it takes -k and --metric."""
+    """It takes -k and --metric."""
     scores_classes: bool = False
-    """Whether it gives `layers`, and so takes --unsure and --top."""
+    """It gives `layers`, and so takes --unsure and --top."""
     thermometer: bool = False
-    """Whether, with no reduction, a query pays for every level of every input."""
+    """With no reduction, a query sends each input in a thermometer code, which has a bit for every level."""
     target_steps: int = 0
-    """For a regressor, the number of steps in a target's range."""
+    """A regressor cuts each target's range into this many steps. A classifier has none."""

@@ -12,7 +12,7 @@ from ..data.queries import narrow
 from .integers import sufficient_scale
 
 Layer = tuple[np.ndarray, np.ndarray]
-"""The weights, with a row for each unit, and the offsets."""
+"""A layer is its weights, with a row for each unit, and its offsets."""
 
 ACTIVATION_LEVELS = 256
 HEADROOM = 1.5
@@ -61,7 +61,8 @@ def round_network(
         # At this shift, rounding the weights moves a unit no more than rounding the unit does.
         shift = max(int(np.sqrt(values.var(axis=0).sum())).bit_length(), 1)
         factors = gains * 2**shift
-        rounded.append(_rounded(weights * factors[:, None], offsets * factors + 2 ** (shift - 1), values))
+        half = 2 ** (shift - 1)  # makes the shift round to the nearest level
+        rounded.append(_rounded(weights * factors[:, None], offsets * factors + half, values))
         shifts.append(shift)
         values = np.maximum(sums * gains, 0)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, TypeVar
 
 import msgspec
 import numpy as np
@@ -18,13 +18,20 @@ from ..faces.faces import Faces, Side, Window
 from ..faces.features import FEATURES, Bins, Block, Grid, Order
 from .classifiers import NAMES, find_classifier
 
+if TYPE_CHECKING:
+    from .fitted import Classifier
+
 T = TypeVar("T")
 Positive = Annotated[float, Meta(gt=0, le=1e15)]
 Share = Annotated[float, Meta(gt=0, lt=1)]
 MAX_FEATURES = 1 << 18
 MAX_HIDDEN_UNITS = 4096
+LEVELS = {"vectors": 4096, "pixels": 256, "histograms": 32}
+THERMOMETER_LEVELS = {"vectors": 128, "pixels": 16, "histograms": 16}
+SEPARATORS = {"size": "[xX×]", "range": ":", "target": ","}
+"""These options may be text with several parts, such as "90x90"."""
 SMALL_FACE, SMALL_BLOCK = (64, 64), 5
-"""The default size and block of soft-pmh for many small crops."""
+"""These are the default size and block of soft-pmh for many small crops."""
 
 
 class TrainingOptions(TypedDict, total=False):
@@ -60,7 +67,7 @@ class TrainingOptions(TypedDict, total=False):
 
 
 class Options(Public, frozen=True):
-    """The checked options. None means the default, which `settled` fills in where it can."""
+    """The checked options. None means the default, which `with_defaults` fills in where it can."""
 
     features: str | None = None
     reduce: Literal["flda", "pca", "none"] | None = None
@@ -97,12 +104,7 @@ class Options(Public, frozen=True):
     @staticmethod
     def parse(given: dict[str, Any]) -> "Options":
         """Check options, which may be Python values or the command line's text."""
-        values = {name: np.asarray(v).tolist() for name, v in given.items() if v is not None}
-        for name, separator in ("size", "[xX×]"), ("range", ":"), ("target", ","):
-            if isinstance(values.get(name), str):
-                values[name] = re.split(separator, values[name])
-        if re.fullmatch(r"\[?'?\d+'?\]?", str(values.get("size"))):
-            values["size"] = np.ravel(values["size"]).tolist() * 2
+        values = {name: _plain_value(name, value) for name, value in given.items() if value is not None}
         try:
             return msgspec.convert(values, Options, strict=False)
         except msgspec.ValidationError as error:
@@ -110,19 +112,24 @@ class Options(Public, frozen=True):
                 raise error.__cause__ from None
             problem, _, name = str(error).partition(" - at `$.")
             name = re.split(r"\W", name)[0]
-            raise UsageError(
-                f"bad {name} {given[name]!r}: {problem}" if name else f"bad option: {problem}"
-            ) from None
+            culprit = f"{name} {given[name]!r}" if name else "option"
+            raise UsageError(f"bad {culprit}: {problem}") from None
+
+    @property
+    def declaration(self) -> "Classifier":
+        """What the chosen classifier declares of itself."""
+        assert self.classifier
+        return find_classifier(self.classifier)
 
     @property
     def regression(self) -> bool:
         """Whether the classifier predicts numbers."""
-        return self.classifier is not None and find_classifier(self.classifier).target_steps > 0
+        return self.classifier is not None and self.declaration.target_steps > 0
 
     @property
     def thermometer(self) -> bool:
         """Whether a query pays a bit for every level of every input."""
-        by_classifier = self.classifier is not None and find_classifier(self.classifier).thermometer
+        by_classifier = self.classifier is not None and self.declaration.thermometer
         return self.metric == "l1" or (by_classifier and self.reduce == "none")
 
     @property
@@ -148,25 +155,28 @@ class Options(Public, frozen=True):
         reduce = self.reduce or self._default_reduction(declared.reduce)
         bare_histograms = features not in ("pixels", "vectors") and reduce == "none"
         metric = self.metric or ("l1" if declared.neighbours and bare_histograms else "l2")
-        settled = replace(self, features=features, classifier=classifier, reduce=reduce, metric=metric)
+        pipeline = replace(self, features=features, classifier=classifier, reduce=reduce, metric=metric)
+        self._refuse_conflicts(pipeline)
+        if not labelled and not pipeline.regression:
+            raise UsageError(f"{classifier} needs class labels, not numeric targets")
+        return pipeline._with_default_numbers()
 
-        fine, coarse = {"vectors": (4096, 128), "pixels": (256, 16)}.get(features, (32, 16))
+    def _with_default_numbers(self) -> "Options":
+        """Fill in the settings that depend on the features, the reduction and the classifier."""
+        is_knn, is_pixels = self.declaration.neighbours, self.features == "pixels"
+        levels = THERMOMETER_LEVELS if self.thermometer else LEVELS
         # Pixels take the settings of Aina et al.
-        shrinkage = 0 if features == "pixels" else "auto"
-        scale = 1000 if features == "pixels" and declared.neighbours else None
+        shrinkage = 0 if is_pixels else "auto"
+        scale = 1000 if is_pixels and is_knn else None
         # A distance is in a table's own units only while its columns keep their sizes.
-        rescale = (reduce == "flda" or not declared.neighbours) and not self.rejects
-        settled = replace(
-            settled,
-            levels=self.levels or (coarse if settled.thermometer else fine),
+        rescale = (self.reduce == "flda" or not is_knn) and not self.rejects
+        return replace(
+            self,
+            levels=self.levels or levels.get(str(self.features), levels["histograms"]),
             shrinkage=shrinkage if self.shrinkage is None else self.shrinkage,
             scale=self.scale or scale,
             rescale=rescale if self.rescale is None else self.rescale,
         )
-        self._refuse_conflicts(settled)
-        if not labelled and not settled.regression:
-            raise UsageError(f"{classifier} needs class labels, not numeric targets")
-        return settled
 
     def _default_classifier(self, *, labelled: bool) -> str:
         if self.k or self.metric or self.rejects:
@@ -181,41 +191,41 @@ class Options(Public, frozen=True):
         reduce = "none" if self.metric == "l1" else usual
         return "pca" if self.components and reduce == "none" else reduce
 
-    def _refuse_conflicts(self, settled: "Options") -> None:
-        """Refuse an option that was given here, and means nothing beside the settled ones."""
-        classifier, reduce = str(settled.classifier), settled.reduce
-        declared, doubts = find_classifier(classifier), self.unsure or self.top
-        scoring = ", ".join(name for name in NAMES if find_classifier(name).scores_classes) if doubts else ""
-        for conflict, message in (
-            (
-                (self.k or self.metric) and not declared.neighbours,
-                f"-k and --metric are for kNN, not {classifier}",
-            ),
-            (settled.metric == "l1" and reduce != "none", "the L1 metric needs --reduce none"),
-            (self.threshold is not None and classifier != "knn", "--threshold needs --classifier knn"),
-            (self.false_accept and classifier != "knn", "--false-accept needs --classifier knn"),
-            (
-                self.false_accept and self.threshold is not None,
-                "give --threshold or --false-accept, not both",
-            ),
-            (self.rejects and self.k not in (None, 1), "a distance threshold needs k = 1"),
-            (
-                doubts and not declared.scores_classes,
-                f"--unsure and --top are for {scoring}, not {classifier}",
-            ),
-            (self.hidden and classifier != "mlp", "--hidden needs --classifier mlp"),
-            (self.cost and classifier == "mlp", "--cost does not apply to mlp"),
-            (
-                self.scale and (doubts or classifier == "mlp"),
-                "--scale does not apply to mlp, --unsure or --top",
-            ),
-            (self.components and reduce == "none", "--components needs --reduce flda or pca"),
-            (self.shrinkage is not None and reduce != "flda", "--shrinkage needs --reduce flda"),
-            (self.range and settled.features != "vectors", "--range needs --features vectors"),
-            (self.range and self.range[0] >= self.range[1], "--range is LOW:HIGH, with LOW below HIGH"),
-        ):
-            if conflict:
-                raise UsageError(message)
+    def _refuse_conflicts(self, pipeline: "Options") -> None:
+        """Refuse an option that was given here, and means nothing in the pipeline that was chosen."""
+        self._refuse_classifier_conflicts(pipeline)
+        if pipeline.metric == "l1" and pipeline.reduce != "none":
+            raise UsageError("the L1 metric needs --reduce none")
+        if self.components and pipeline.reduce == "none":
+            raise UsageError("--components needs --reduce flda or pca")
+        if self.shrinkage is not None and pipeline.reduce != "flda":
+            raise UsageError("--shrinkage needs --reduce flda")
+        if self.range and pipeline.features != "vectors":
+            raise UsageError("--range needs --features vectors")
+        if self.range and self.range[0] >= self.range[1]:
+            raise UsageError("--range is LOW:HIGH, with LOW below HIGH")
+
+    def _refuse_classifier_conflicts(self, pipeline: "Options") -> None:
+        classifier, needs_scores = pipeline.classifier, self.unsure or self.top
+        if (self.k or self.metric) and not pipeline.declaration.neighbours:
+            raise UsageError(f"-k and --metric are for kNN, not {classifier}")
+        if self.threshold is not None and classifier != "knn":
+            raise UsageError("--threshold needs --classifier knn")
+        if self.false_accept and classifier != "knn":
+            raise UsageError("--false-accept needs --classifier knn")
+        if self.false_accept and self.threshold is not None:
+            raise UsageError("give --threshold or --false-accept, not both")
+        if self.rejects and self.k not in (None, 1):
+            raise UsageError("a distance threshold needs k = 1")
+        if needs_scores and not pipeline.declaration.scores_classes:
+            scoring = ", ".join(name for name in NAMES if find_classifier(name).scores_classes)
+            raise UsageError(f"--unsure and --top are for {scoring}, not {classifier}")
+        if self.hidden and classifier != "mlp":
+            raise UsageError("--hidden needs --classifier mlp")
+        if self.cost and classifier == "mlp":
+            raise UsageError("--cost does not apply to mlp")
+        if self.scale and (needs_scores or classifier == "mlp"):
+            raise UsageError("--scale does not apply to mlp, --unsure or --top")
 
     def neighbours(self, gallery: int) -> int:
         """Return k for a gallery of this size."""
@@ -231,8 +241,9 @@ class Options(Public, frozen=True):
         assert self.features and self.levels
         features = FEATURES[self.features]
         given = {name: value for name in ("grid", "block", "order", "bins") if (value := getattr(self, name))}
-        for name in given.keys() - set(features.__struct_fields__):
-            raise UsageError(f"--{name} does not apply to --features {self.features}")
+        for name in given:
+            if not hasattr(features, name):
+                raise UsageError(f"--{name} does not apply to --features {self.features}")
         size = self.size or ((90, 90) if self.features == "pixels" else (150, 150))
         align = self.align == "auto"
         faces = Faces(replace(features, **given), size, align, self.levels, self.window, search="quick")
@@ -247,6 +258,17 @@ class Options(Public, frozen=True):
             # Small crops hold no more detail than this, and are measured several times faster.
             return replace(faces, size=SMALL_FACE, features=replace(faces.features, block=SMALL_BLOCK))
         return faces
+
+
+def _plain_value(name: str, value: Any) -> Any:
+    """Return an option's value without NumPy's types, and with text such as "90x90" split into its parts."""
+    value = np.asarray(value).tolist()
+    if name in SEPARATORS and isinstance(value, str):
+        value = re.split(SEPARATORS[name], value)
+    if name == "size" and np.size(value) == 1:  # one number is the side of a square
+        side = np.ravel(value).item()
+        return [side, side]
+    return value
 
 
 def within_limits(value: T) -> T:

@@ -26,7 +26,8 @@ def from_layers(
     If its best score leads by less than `least_margin`, every place in the answer holds the card's last
     class, "unsure". The margin is one of the server's secrets.
     """
-    inputs, unsure = examples.card.inputs, len(examples.card.classes) - 1
+    inputs = examples.card.inputs
+    unsure = len(examples.card.classes) - 1
 
     def plan(fineness: int) -> Plan:
         network = round_network(layers, examples.vectors, fineness)
@@ -55,9 +56,9 @@ def from_layers(
 def class_scores(layers: Sequence[Layer], rows: np.ndarray) -> np.ndarray:
     """Return a network's outputs for each row, in floating point."""
     for weights, offsets in layers[:-1]:
-        rows = np.maximum(project(rows, weights, 0) + offsets, 0)
+        rows = np.maximum(project(rows, weights) + offsets, 0)
     weights, offsets = layers[-1]
-    return project(rows, weights, 0) + offsets
+    return project(rows, weights) + offsets
 
 
 def margins(scores: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Fitting scikit-learn's one-against-one SVMs, and turning them into integer maps."""
 
+from itertools import combinations
 from math import comb
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,11 @@ from .integers import squared_distances
 MAX_KERNEL_ROWS = 10_000
 MAX_PAIR_WEIGHTS = 1 << 26
 KERNEL_ERROR = 0.006
-"""The error that a kernel's table may add to an SVM's decision, whose margin is 1."""
+"""A kernel's table may add this error to an SVM's decision, whose margin is 1."""
 KERNEL_ONE = (1 << 12) - 1
+"""This entry of a table stands for a kernel value of 1."""
+FEWEST_TABLE_BITS = 4
+SAMPLED_DISTANCES = 200_000
 
 
 def check_svm_size(classes: int, width: int) -> None:
@@ -46,51 +50,82 @@ def fit_svm(points: np.ndarray, labels: np.ndarray, cost: float, gamma: float | 
     return SVC(C=cost, kernel="precomputed").fit(kernel, labels)
 
 
+# scikit-learn sorts the support vectors by class. A vector of class i has a dual coefficient against each
+# other class j, in row j of `dual_coef_` if j < i, and in row j − 1 if j > i.
+
+
 def pairwise_weights(svm: Any, support: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each pair of classes' weighted sum of the support vectors, and its offset."""
-    duals, ends = dense(svm.dual_coef_), np.cumsum(svm.n_support_)[:-1]
-    # shares[i][j] is what class i's vectors add against the jth of the other classes.
-    shares = np.array([a @ b for a, b in zip(np.hsplit(duals, ends), np.vsplit(support, ends), strict=True)])
-    first, second = np.triu_indices(len(shares), 1)
-    return _first_class_positive(shares[first, second - 1] + shares[second, first], svm)
+    boundaries = np.cumsum(svm.n_support_)[:-1]
+    by_class = zip(np.hsplit(dense(svm.dual_coef_), boundaries), np.vsplit(support, boundaries), strict=True)
+    sums = np.array([duals @ vectors for duals, vectors in by_class])
+    first, second = np.triu_indices(len(sums), 1)
+    return _first_class_positive(sums[first, second - 1] + sums[second, first], svm)
 
 
 def _pairwise_duals(svm: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return each pair of classes' weights on the kernel values, and its offset."""
-    duals, owners = dense(svm.dual_coef_), np.arange(len(svm.classes_)).repeat(svm.n_support_)
-    pairs = zip(*np.triu_indices(len(svm.classes_), 1), strict=True)
-    weights = np.array([duals[j - 1] * (owners == i) + duals[i] * (owners == j) for i, j in pairs])
+    duals, classes = dense(svm.dual_coef_), range(len(svm.classes_))
+    class_of_vector = np.repeat(classes, svm.n_support_)
+    weights = np.zeros((comb(len(classes), 2), len(class_of_vector)))
+    for row, (first, second) in zip(weights, combinations(classes, 2), strict=True):
+        in_first, in_second = class_of_vector == first, class_of_vector == second
+        row[in_first] = duals[second - 1, in_first]
+        row[in_second] = duals[first, in_second]
     return _first_class_positive(weights, svm)
 
 
 def _first_class_positive(weights: np.ndarray, svm: Any) -> tuple[np.ndarray, np.ndarray]:
-    """With two classes, and only then, scikit-learn's positive side is the second."""
-    return (-weights, -svm.intercept_) if len(weights) == 1 else (weights, svm.intercept_)
+    """Return the weights and offsets with signs such that a positive score is a vote for the first class."""
+    if len(weights) == 1:  # with two classes, and only then, scikit-learn's positive side is the second
+        return -weights, -svm.intercept_
+    return weights, svm.intercept_
 
 
 def gaussian_kernel(
     support: np.ndarray, gamma: float, svm: Any, fineness: int = 1
 ) -> tuple[Euclidean, Table]:
-    """Return distances to the support vectors, and the smallest close enough table of exp(−γ·distance)."""
+    """Return the squared distances to the support vectors, and the table that makes decisions of them."""
     duals, offsets = _pairwise_duals(svm)
-    # Support vectors lie near the boundaries, so they stand in for the queries that rounding could move.
-    distances = squared_distances(support[:: ceil_div(len(support) ** 2, 200_000)], support)
-    exact, apart = np.exp(-gamma * distances), distances > 0
     one = min(KERNEL_ONE * fineness**2, 1 << 24)
+    table = _smallest_table(support, gamma, duals, one, fineness)
+    factor = one / abs(duals).max()
+    decisions = Affine(narrow(factor * duals), narrow(factor * one * offsets))
+    return Euclidean(narrow(support)), Table(table.shift, narrow(table.entries[None]), decisions)
 
-    def table(bits: int, shift: int) -> tuple[float, int, np.ndarray]:
+
+class _KernelTable(NamedTuple):
+    """A squared distance d has the kernel value entries[d >> shift], or else the last entry."""
+
+    shift: int
+    entries: np.ndarray
+    error: float  # the RMS error that it adds to the decisions
+
+
+def _smallest_table(
+    support: np.ndarray, gamma: float, duals: np.ndarray, one: int, fineness: int
+) -> _KernelTable:
+    """Return the smallest table of one·exp(−γ·distance) that is close enough, or else the largest allowed."""
+    # Support vectors lie near the boundaries, so they stand in for the queries that rounding could move.
+    queries = support[:: ceil_div(len(support) ** 2, SAMPLED_DISTANCES)]
+    distances = squared_distances(queries, support)
+    exact = np.exp(-gamma * distances)
+
+    def measured(bits: int, reach_bits: int) -> _KernelTable:
+        shift = max(reach_bits - bits, 0)
         middles = (np.arange(1 << bits) + 0.5) * 2**shift - 0.5
         entries = np.rint(one * np.exp(-gamma * middles))
-        looked_up = entries[np.minimum(distances / 2**shift, len(entries) - 1).astype(int)] / one
-        return np.sqrt(np.square((looked_up - exact) * apart @ duals.T).mean()), shift, entries
+        indices = np.minimum(distances / 2**shift, len(entries) - 1).astype(int)
+        errors = entries[indices] / one - exact
+        errors[distances == 0] = 0  # a real query is not itself a support vector
+        return _KernelTable(shift, entries, np.sqrt(np.square(errors @ duals.T).mean()))
 
-    # The table reaches past the distances seen or to where the kernel has faded, or half as far.
-    reach = int(min(1.25 * distances.max(), (7 + np.log(fineness)) / gamma)).bit_length()
-    for bits in range(4, MAX_TABLE_BITS + 1):
-        trials = [table(bits, max(reach - bits - less, 0)) for less in (0, 1)]
-        error, shift, entries = min(trials, key=lambda trial: trial[0])
-        if error < KERNEL_ERROR / fineness:
-            break
-    factor = one / abs(duals).max()
-    combine = Affine(narrow(factor * duals), narrow(factor * one * offsets))
-    return Euclidean(narrow(support)), Table(shift, narrow(entries[None]), combine)  # pyright: ignore[reportPossiblyUnboundVariable]
+    # A table reaches past the distances seen or to where the kernel has faded, or else half as far.
+    faded = (7 + np.log(fineness)) / gamma
+    reach_bits = int(min(1.25 * distances.max(), faded)).bit_length()
+    bits = FEWEST_TABLE_BITS
+    while True:
+        best = min(measured(bits, reach_bits), measured(bits, reach_bits - 1), key=lambda table: table.error)
+        if best.error < KERNEL_ERROR / fineness or bits == MAX_TABLE_BITS:
+            return best
+        bits += 1

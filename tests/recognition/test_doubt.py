@@ -65,6 +65,10 @@ def test_a_network_is_chosen_only_where_it_is_clearly_better():
     assert named.options.classifier == "logistic" and not named.notes
 
 
+def test_cross_validation_trains_a_tables_network_as_train_does():
+    assert deadpan.evaluate(quadrants(300, 0), classifier="mlp", folds=2).accuracy > 0.9
+
+
 @pytest.mark.parametrize("classifier", ["logistic", "nearest-mean", "mlp"])
 def test_unsure_takes_about_its_share_and_mostly_the_hard_inputs(classifier):
     model = deadpan.train(blobs(500, 0), classifier=classifier, unsure=0.3)

@@ -5,8 +5,7 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
 
-from deadpan.recognition.training import reduction
-from deadpan.recognition.training.reduction import Spectrum, flda, pca
+from deadpan.recognition.training.reduction import Spectrum, fisher, flda, pca
 
 
 def blobs(count, width, classes=4):
@@ -36,7 +35,7 @@ def test_shrinkage_moves_the_within_class_scatter_towards_the_identity():
 
 @pytest.mark.parametrize("shape", [(30, 200), (90, 12)])
 def test_pca_equals_scikit_learns(shape, monkeypatch):
-    monkeypatch.setattr(reduction, "BLOCK", 7)
+    monkeypatch.setattr("deadpan.recognition.training.reduction.spectrum.BLOCK", 7)
     rows, _ = blobs(*shape)
     assert np.allclose(pca(Spectrum(rows), 5).directions, PCA(5, svd_solver="full").fit(rows).components_)
 
@@ -44,9 +43,9 @@ def test_pca_equals_scikit_learns(shape, monkeypatch):
 def test_held_out_predictions_equal_refitting_without_each_subject():
     rows, labels = blobs(40, 60)
     subjects, members = np.arange(40) % 17, np.eye(4)[labels] - 0.25
-    spectrum, groups = Spectrum(rows), reduction._groups(labels, subjects, np.arange(40))
-    gains = spectrum.power / (spectrum.power + 30)
-    ours = reduction._held_out(spectrum.u, gains, members, spectrum.u.T @ members, groups)
+    spectrum, groups = Spectrum(rows), fisher._groups(labels, subjects, np.arange(40))
+    gains = spectrum.eigenvalues / (spectrum.eigenvalues + 30)
+    ours = fisher._Ridge(spectrum, members).held_out(gains, groups)
     for subject in range(17):
         out = subjects == subject
         ridge = Ridge(30).fit(rows[~out], members[~out])

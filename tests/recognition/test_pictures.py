@@ -183,6 +183,12 @@ def test_each_window_is_a_query(name, model, tmp_path):
     assert np.array(Image.open(tmp_path / "plot.png")).std() > 0
 
 
+def test_the_faces_of_a_picture_are_nothing_to_plot(model, tmp_path):
+    answers = [(query, FACES.labels[0]) for query in model.card.queries(FACE, all_faces=True)]
+    with pytest.raises(UsageError, match="a plot needs"):
+        plot_answers(model.card, answers, tmp_path / "plot.png")
+
+
 def test_a_damaged_video_is_one_failed_query(model, tmp_path):
     (tmp_path / "clip.mp4").write_bytes(b"not a video")
     (query,) = model.card.queries(tmp_path / "clip.mp4")

@@ -14,7 +14,8 @@ from ..space import FeatureSpace
 
 def gallery_plan(space: FeatureSpace, selection: Selection, tags: np.ndarray, fineness: int) -> Plan:
     """Return the plan that measures the distance to every example, and selects among their `tags`."""
-    options, (projection, scale, gallery) = space.options, space.rounded(fineness)
+    options = space.options
+    projection, scale, gallery = space.rounded(fineness)
     limit = (options.threshold or 0) / space.examples.threshold_unit * scale
     if options.metric == "l1":
         scores = Manhattan(gallery, space.levels)
@@ -33,9 +34,13 @@ def nearest(space: FeatureSpace, rows: np.ndarray, k: int) -> Iterator[tuple[np.
     gallery = space.projected(space.examples.unrounded).astype(float)
     answers = space.examples.answers.reshape(len(gallery), -1)
     for row in space.projected(rows):
-        distances = cdist(row[None], gallery, metric)[0].astype(np.float32)  # or noise would break ties
-        near = np.flatnonzero(distances <= np.partition(distances, k - 1)[k - 1])
-        near = near[np.lexsort((*answers[near].T[::-1], distances[near]))[:k]]
+        # Single precision keeps rounding noise from breaking ties.
+        distances = cdist(row[None], gallery, metric)[0].astype(np.float32)
+        kth_distance = np.partition(distances, k - 1)[k - 1]
+        near = np.flatnonzero(distances <= kth_distance)
+        # As in the plan, ties go to the least answer. The last key of a lexsort counts most.
+        order = np.lexsort([*reversed(answers[near].T), distances[near]])
+        near = near[order[:k]]
         yield near, distances[near]
 
 
@@ -47,7 +52,7 @@ def gallery_work(space: FeatureSpace) -> int:
 
 def is_exact(space: FeatureSpace) -> bool:
     """Say whether the plan rounds nothing, as for unreduced features of faces."""
-    return space.reduction is None and space.examples.samples is None
+    return space.reduction is None and not space.examples.is_table
 
 
 def _fit(space: FeatureSpace) -> Fitted:
@@ -58,13 +63,12 @@ def _fit(space: FeatureSpace) -> Fitted:
     if options.metric == "l2":
         limit **= 2
 
+    def winner(near: np.ndarray, distances: np.ndarray) -> int:
+        unknown = space.classes - 1
+        return int(np.bincount(labels[near]).argmax()) if distances[0] <= limit else unknown
+
     def predict(rows: np.ndarray) -> np.ndarray:
-        return np.array(
-            [
-                np.bincount(labels[near]).argmax() if distances[0] <= limit else space.classes - 1
-                for near, distances in nearest(space, rows, k)
-            ]
-        )
+        return np.array([winner(near, distances) for near, distances in nearest(space, rows, k)])
 
     def plan(fineness: int) -> Plan:
         return gallery_plan(space, vote, labels, fineness)

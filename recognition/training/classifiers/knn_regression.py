@@ -19,13 +19,11 @@ def _fit(space: FeatureSpace) -> Fitted:
     def plan(fineness: int) -> Plan:
         return gallery_plan(space, WeightedMean(k, targets.shape[1], TARGET_BITS), targets, fineness)
 
+    def weighted_mean(near: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        return np.average(targets[near], axis=0, weights=1 / np.maximum(distances, 1e-12, dtype=float))
+
     def predict(rows: np.ndarray) -> np.ndarray:
-        return np.array(
-            [
-                np.average(targets[near], axis=0, weights=1 / np.maximum(distances, 1e-12, dtype=float))
-                for near, distances in nearest(space, rows, k)
-            ]
-        )
+        return np.array([weighted_mean(near, distances) for near, distances in nearest(space, rows, k)])
 
     return Fitted(plan, None if is_exact(space) else predict, gallery_work(space))
 

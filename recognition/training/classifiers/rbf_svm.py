@@ -17,8 +17,8 @@ def _fit(space: FeatureSpace) -> Fitted:
     svm = fit_svm(points, space.examples.answers, space.options.cost or 3, gamma)
 
     def plan(fineness: int) -> Plan:
-        projection, scale, whole = space.rounded(fineness)
-        scores, table = gaussian_kernel(whole[svm.support_], gamma / scale**2, svm, fineness)
+        projection, scale, gallery = space.rounded(fineness)
+        scores, table = gaussian_kernel(gallery[svm.support_], gamma / scale**2, svm, fineness)
         return Plan(space.levels, scores, Pairwise(space.classes), projection, table)
 
     def predict(rows: np.ndarray) -> np.ndarray:

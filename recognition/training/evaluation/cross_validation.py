@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -22,26 +23,17 @@ def cross_validate(
 ) -> Evaluation:
     """Train and test on each fold. `executor` runs the folds, and changes no result."""
     splits = split(examples, folds, seed)
-    examples = replace(train_measured(examples).examples, samples=None)  # chosen and rounded as by `train`
-    # Each task carries the examples, so there are a few tasks of many folds.
-    size = ceil_div(len(splits), TASKS) if executor else 1
-    batches = [splits[start : start + size] for start in range(0, len(splits), size)]
-    futures = [executor.submit(_run, examples, batch, answer) for batch in batches] if executor else []
-    results = (f.result() for f in futures) if executor else (_run(examples, b, answer) for b in batches)
-    try:
-        answers = [found for batch in progress(results, "Evaluating", len(batches)) for found in batch]
-    finally:
-        for future in futures:
-            future.cancel()
+    # The folds choose and round as `train` would. Each task carries the examples, and needs no samples.
+    examples = replace(train_measured(examples).examples, samples=None)
+    answers = _run_all(examples, splits, answer, executor)
 
     card, rows = examples.card, np.concatenate([fold.test for fold in splits])
     if card.classes:
         units = np.concatenate([np.full(len(fold.test), fold.unit) for fold in splits])
         figures = class_figures(card.classes, examples.answers[rows], np.array(answers), units)
     else:
-        figures = target_figures(
-            target_names(card), in_target_units(card, examples.answers[rows]), in_target_units(card, answers)
-        )
+        truth = in_target_units(card, examples.answers[rows])
+        figures = target_figures(target_names(card), truth, in_target_units(card, answers))
     notes = examples.notes
     if repeats := len(examples.copies) - len(np.unique(examples.copies)):
         notes += (f"{repeats:,} examples are copies of others",)
@@ -59,13 +51,31 @@ def cross_validate(
     )
 
 
+def _run_all(
+    examples: Examples, folds: list[Fold], answer: Answerer, executor: Executor | None
+) -> list[Answer]:
+    """Run the folds here, or on the executor as a few tasks of many folds, and show their progress."""
+    size = ceil_div(len(folds), TASKS) if executor else 1
+    batches = [folds[start : start + size] for start in range(0, len(folds), size)]
+    futures = []
+    if executor:
+        futures = [executor.submit(_run, examples, batch, answer) for batch in batches]
+        results = (future.result() for future in futures)
+    else:
+        results = (_run(examples, batch, answer) for batch in batches)
+    try:
+        return list(chain.from_iterable(progress(results, "Evaluating", len(batches))))
+    finally:
+        for future in futures:
+            future.cancel()
+
+
 def _run(examples: Examples, folds: list[Fold], answer: Answerer) -> list[Answer]:
     """Train on each fold, and return the answers to all their test rows."""
     answers = []
     for fold in folds:
         training = examples.take(np.setdiff1d(fold.pool, fold.test))
-        if not examples.options.regression:
-            for label in np.setdiff1d(examples.answers, training.answers):
-                raise UsageError(f"the class {examples.card.classes[label]} is too small for the folds")
+        if lost := examples.classes_missing_from(training):
+            raise UsageError(f"the class {lost[0]} is too small for the folds")
         answers += answer(fit(training), examples.vectors[fold.test])
     return answers

@@ -12,7 +12,7 @@ from ....text import table
 from ...card import UNSURE, Card
 
 Answerer = Callable[[Plan, np.ndarray], Sequence[Answer]]
-"""Answers vectors with a plan, under some suite."""
+"""An answerer runs a plan on some vectors, under some suite."""
 NO_ANSWER = -1
 PEOPLE_MAY_RECUR = "no subjects are known, so the same people may be in training and in testing"
 
@@ -101,29 +101,34 @@ def class_figures(
     from sklearn.metrics import confusion_matrix
 
     given = answers[:, 0]
+    # NO_ANSWER is the first label. It is never the truth, so it has a column and needs no row.
     counts = confusion_matrix(truth, given, labels=np.arange(NO_ANSWER, len(classes)))[1:]
     unanswered, confusion = counts[:, 0], counts[:, 1:]
     right, sizes = given == truth, counts.sum(axis=1)
     recall = confusion.diagonal() / np.maximum(sizes, 1)
-
-    def standard_error(deviations: np.ndarray) -> float:
-        """For equal folds this is the deviation of their accuracies over √folds."""
-        owners = np.unique(units, return_inverse=True)[1]
-        sums = np.bincount(owners, deviations) if owners.any() else deviations
-        return float(np.sqrt(sums @ sums * len(sums) / max(len(sums) - 1, 1)))
-
+    deviations = (right - right.mean()) / len(right)
+    unweighted_deviations = (right - recall[truth]) / sizes[truth] / np.count_nonzero(sizes)
     return {
         "classes": classes,
         "accuracy": float(right.mean()),
-        "standard_error": standard_error((right - right.mean()) / len(right)),
+        "standard_error": _standard_error(deviations, units),
         "unweighted_accuracy": float(recall[sizes > 0].mean()),
-        "unweighted_standard_error": standard_error(
-            (right - recall[truth]) / sizes[truth] / np.count_nonzero(sizes)
-        ),
+        "unweighted_standard_error": _standard_error(unweighted_deviations, units),
         "confusion": confusion.tolist(),
         "unanswered": unanswered.tolist() if unanswered.any() else None,
         **_doubt_figures(classes, truth, answers),
     }
+
+
+def _standard_error(deviations: np.ndarray, units: np.ndarray) -> float:
+    """Return the standard error of a mean, given what each test adds to its deviation, and the test's unit.
+
+    For folds of equal size, this is the standard deviation of their accuracies over √folds. If there is only
+    one unit, the tests count as independent.
+    """
+    distinct, unit_of_test = np.unique(units, return_inverse=True)
+    sums = np.bincount(unit_of_test, deviations) if len(distinct) > 1 else deviations
+    return float(np.sqrt(sums @ sums * len(sums) / max(len(sums) - 1, 1)))
 
 
 def _doubt_figures(classes: tuple[str, ...], truth: np.ndarray, answers: np.ndarray) -> dict[str, Any]:

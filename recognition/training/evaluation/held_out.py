@@ -39,27 +39,26 @@ def score_test_split(examples: Examples, dataset: Dataset, answer: Answerer) -> 
     """
     test, training = dataset.test_split(), dataset.training_split()
     assert test
-    found = encode_all(test, examples.card.inputs)
-    tested = usable(found)[1]
-    groups = copy_groups(np.concatenate([tested, examples.vectors]), are_pictures=examples.samples is None)
-    is_copy = groups[len(tested) :] < len(tested)
-    if is_copy.all() or (
-        examples.card.classes and np.setdiff1d(examples.answers, examples.answers[~is_copy]).size
-    ):
+    encodings = encode_all(test, examples.card.inputs)
+    _, tested = usable(encodings)
+    groups = copy_groups(np.concatenate([tested, examples.vectors]), are_pictures=not examples.is_table)
+    is_copy = groups[len(tested) :] < len(tested)  # its first copy is among the tests
+    originals = examples.take(~is_copy)
+    if is_copy.all() or examples.classes_missing_from(originals):
         return None
-    model, trained = train_measured(examples.take(~is_copy))
+    model, trained = train_measured(originals)
     if model.card != examples.card:
-        found = encode_all(test, model.card.inputs)
+        encodings = encode_all(test, model.card.inputs)
 
-    result, notes = _score(model, test, dataset, found, answer), list(trained.notes)
+    result, notes = _score(model, test, dataset, encodings, answer), list(trained.notes)
     if trained.left_out:
         notes.append(f"in training, {left_out_line(trained.left_out)}")
     if is_copy.any():
         notes.append(f"did not train on {is_copy.sum():,} copies of test inputs")
-    if test.subjects is not None and (
-        shared := np.intersect1d(test.subjects, np.asarray(training.subjects)).size
-    ):
-        notes.append(f"{shared:,} subjects are in both splits; --folds keeps each on one side")
+    if test.subjects is not None:
+        shared = np.intersect1d(test.subjects, np.asarray(training.subjects))
+        if shared.size:
+            notes.append(f"{shared.size:,} subjects are in both splits; --folds keeps each on one side")
     return replace(
         result,
         people_may_recur=test.subjects is None,
@@ -68,31 +67,33 @@ def score_test_split(examples: Examples, dataset: Dataset, answer: Answerer) -> 
     )
 
 
-def _score(model: Model, test: Dataset, whole: Dataset, found: Encodings, answer: Answerer) -> Evaluation:
-    card, rows = model.card, np.array([row for row, _ in found])
-    answered = np.array([not query.error for _, query in found])
-    notes = (*test.notes, *remarks(found))
+def _score(model: Model, test: Dataset, whole: Dataset, encodings: Encodings, answer: Answerer) -> Evaluation:
+    """Answer the encoded inputs of `test`, which is a part of the `whole` data set, and score them."""
+    card, rows = model.card, np.array([row for row, _ in encodings])
+    answered = np.array([not query.error for _, query in encodings])
+    _, vectors = usable(encodings)
+    notes = (*test.notes, *remarks(encodings))
     if card.classes:
         classes, truth = _class_indices(card, test)
-        if strangers := classes[len(card.classes) :]:
-            notes += (f"the model cannot answer {some(strangers)}",)
-        answers = answer(model.plan, usable(found)[1])
+        if new_classes := classes[len(card.classes) :]:
+            notes += (f"the model cannot answer {some(new_classes)}",)
+        answers = answer(model.plan, vectors)
         given = np.full((len(rows), len(answers[0])), NO_ANSWER)
         given[answered] = answers
-        figures = class_figures(
-            classes, truth[rows], given, rows if test.subjects is None else test.subjects[rows]
-        )
+        units = rows if test.subjects is None else test.subjects[rows]
+        figures = class_figures(classes, truth[rows], given, units)
     else:
         # A model's only target need not have the name that the data gives it.
-        sole = len(card.targets) == 1 and len(test.targets) <= 1
-        truth = np.column_stack(list(target_values(test, () if sole else tuple(target_names(card))).values()))
-        answers = answer(model.plan, usable(found)[1])
+        has_one_target = len(card.targets) == 1 and len(test.targets) <= 1
+        columns = target_values(test, wanted=() if has_one_target else tuple(target_names(card)))
+        truth = np.column_stack(list(columns.values()))
+        answers = answer(model.plan, vectors)
         figures = target_figures(target_names(card), truth[rows[answered]], in_target_units(card, answers))
     decoded = map(card.decode, answers)
     return Evaluation(
         len(rows),
         1,
-        failures(found),
+        failures(encodings),
         [next(decoded) if has_answer else None for has_answer in answered],
         data=describe(test, whole, "testing on", targets=target_names(card)),
         notes=notes,
@@ -106,6 +107,7 @@ def _class_indices(card: Card, test: Dataset) -> tuple[tuple[str, ...], np.ndarr
         raise UsageError("the model answers with classes, and the data has numeric targets")
 
     def plain(name: str) -> str | float:
+        """Return a key under which "Happy" matches "happy", and "1.0" matches "1"."""
         return float(name) if is_number(name) else name.casefold()
 
     labels, positions = np.unique(test.labels, return_inverse=True)

@@ -1,6 +1,5 @@
 """Reading and encoding every input of a data set."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -20,6 +19,7 @@ from ...data.dataset import Dataset
 from ...data.frames import has_frames
 from ...data.queries import Query
 from ...data.rows import as_rows, read_vectors
+from ...data.sources import is_path
 from ...data.tables import match_columns
 from ...data.vectors import Vectors
 from ...faces.alignment import resize
@@ -28,15 +28,10 @@ from ..plots import SHEET_FACES, THUMBNAIL, write_contact_sheet
 from .variants import misaligned_vectors
 
 MOST_REMARKS = 6
-PICTURES_A_TASK = 200
+PICTURES_PER_TASK = 200
 NAMED_FAILURES = 3
 Encodings = list[tuple[int, Query]]
-"""Each query with its row of the data set. A video, or a file of vectors, gives several."""
-
-
-def is_path(source: Any) -> bool:
-    """Say whether an input names a file."""
-    return isinstance(source, str | os.PathLike)
+"""Each query comes with its row of the data set. A video, or a file of vectors, gives several."""
 
 
 def holds_vectors(dataset: Dataset) -> bool:
@@ -92,15 +87,14 @@ def encode_pictures(
         check_not_read(contact_sheet, dataset.inputs)
     stride = ceil_div(len(dataset), SHEET_FACES)
 
-    def encode(item: tuple[int, Any, np.ndarray]) -> _Picture:
+    def encode(item: _Item) -> _Picture:
         row, source, eyes = item
         name = str(source) if is_path(source) else f"image {row + 1}"
         if has_frames(source):
             return _Picture(list(Card(inputs).queries(source, inputs.window)))
+        given_eyes = None if np.isnan(eyes).all() else eyes
         try:
-            face, note, _ = inputs.aligned(
-                source, None if np.isnan(eyes).all() else eyes, with_note=not for_network
-            )
+            face, note, _ = inputs.aligned(source, given_eyes, with_note=not for_network)
         except UsageError as error:
             return _Picture([Query(name, error=str(error))])
         return _Picture(
@@ -109,16 +103,22 @@ def encode_pictures(
             misaligned_vectors(face, inputs, seed=row) if for_network else None,
         )
 
-    items = list(zip(range(len(dataset)), dataset.inputs, dataset.eyes, strict=True))
+    items = list(map(_Item, range(len(dataset)), dataset.inputs, dataset.eyes))
     results = _map_pictures(encode, items, small=inputs.eye_regressor is not None)
     pictures = list(progress(results, "Reading", len(dataset)))
     thumbnails = [picture.thumbnail for picture in pictures if picture.thumbnail is not None]
     if contact_sheet and thumbnails:
         write_contact_sheet(thumbnails, contact_sheet)
-    found = [(row, query) for row, picture in enumerate(pictures) for query in picture.queries]
-    variants = [pictures[row].variants for row, query in found if not query.error]
+    encodings = [(row, query) for row, picture in enumerate(pictures) for query in picture.queries]
+    variants = [pictures[row].variants for row, query in encodings if not query.error]
     all_vary = all(vectors is not None for vectors in variants)  # a video's windows do not
-    return found, np.array(variants) if all_vary else None
+    return encodings, np.array(variants) if all_vary else None
+
+
+class _Item(NamedTuple):
+    row: int
+    source: Any
+    eyes: np.ndarray  # NaN where the data set gives none
 
 
 class _Picture(NamedTuple):
@@ -127,40 +127,42 @@ class _Picture(NamedTuple):
     variants: np.ndarray | None = None
 
 
-def _map_pictures(encode: Callable[[Any], _Picture], items: list[Any], *, small: bool) -> Iterator[_Picture]:
-    """Encode on every core. The items are (row, source, eyes).
+def _map_pictures(
+    encode: Callable[[_Item], _Picture], items: list[_Item], *, small: bool
+) -> Iterator[_Picture]:
+    """Encode on every core.
 
     Pillow, OpenCV and numpy release the interpreter's lock, so threads suit most pictures. Small ones spend
     their time in Python, and need processes.
     """
-    can_be_sent = all(is_path(source) or isinstance(source, np.ndarray) for _, source, _ in items)
+    can_be_sent = all(is_path(item.source) or isinstance(item.source, np.ndarray) for item in items)
     if small and can_be_sent and cores.threads() > 1:
         with executors.executor() as pool:
-            yield from pool.map(encode, items, chunksize=PICTURES_A_TASK)
+            yield from pool.map(encode, items, chunksize=PICTURES_PER_TASK)
     else:
         with threadpool_limits(1):
             yield from cores.map_ahead(encode, items)
 
 
-def usable(found: Encodings) -> tuple[np.ndarray, np.ndarray]:
+def usable(encodings: Encodings) -> tuple[np.ndarray, np.ndarray]:
     """Return the data set's row and the vector of each query that has one."""
-    encoded = [(row, query.vector) for row, query in found if not query.error]
+    encoded = [(row, query.vector) for row, query in encodings if not query.error]
     if not encoded:
-        reason = failures(found)[0]
+        reason = failures(encodings)[0]
         hint = "; for ready crops, try --align none" if "no face" in reason else ""
         raise UsageError(f"no input could be used ({reason}){hint}")
     return np.array([row for row, _ in encoded]), np.array([vector for _, vector in encoded])
 
 
-def failures(found: Encodings) -> tuple[str, ...]:
+def failures(encodings: Encodings) -> tuple[str, ...]:
     """Return the reason for each input that has no vector."""
-    return tuple(query.named(query.error) for _, query in found if query.error)
+    return tuple(query.named(query.error) for _, query in encodings if query.error)
 
 
-def remarks(found: Encodings) -> tuple[str, ...]:
+def remarks(encodings: Encodings) -> tuple[str, ...]:
     """Return a line for each distinct note on the inputs, with the first few that it is about."""
     titles = defaultdict(list)
-    for _, query in found:
+    for _, query in encodings:
         if query.note:
             titles[re.sub(r"^\d+ faces", "several faces", query.note)].append(query.title)
     return tuple(f"{some(names, 2)}: {note}" for note, names in list(titles.items())[:MOST_REMARKS])

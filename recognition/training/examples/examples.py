@@ -44,13 +44,24 @@ class Examples:
         arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return replace(self, **{name: value[rows] for name, value in arrays.items()})
 
-    def noting(self, note: str) -> "Examples":
+    def classes_missing_from(self, part: "Examples") -> list[str]:
+        """Return the classes that have examples here, and none in a part of these examples."""
+        if not self.card.classes:
+            return []
+        return [self.card.classes[label] for label in np.setdiff1d(self.answers, part.answers)]
+
+    def with_note(self, note: str) -> "Examples":
         """Return the examples with one more remark for the user."""
         return replace(self, notes=(*self.notes, note))
 
     def with_options(self, **changes: object) -> "Examples":
         """Return the examples with other training options, which must not bear on the vectors."""
         return replace(self, options=structs.replace(self.options, **changes))
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the inputs are rows of numbers, and not pictures."""
+        return isinstance(self.card.inputs, Vectors)
 
     @property
     def threshold_unit(self) -> float:

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ....errors import UsageError
+from ..reduction.fisher import groups_in_each_class
 from .examples import Examples
 
 USUAL_FOLDS = 10
+NAMED_FOLDS = ("subjects", "loo", "subsets")
 SUBSETS = 10
 SUBSET_CLASS_SIZE = 24
 
@@ -30,19 +32,9 @@ def split(examples: Examples, folds: int | str | None, seed: int) -> list[Fold]:
     """
     everything, random = np.arange(len(examples.vectors)), np.random.default_rng(seed)
     labels = np.zeros_like(everything) if examples.options.regression else examples.answers
-    if folds == "loo":
-        owners = everything if examples.subjects_known else examples.copies
-    else:
-        owners = examples.subjects
-    owners = np.unique(owners, return_inverse=True)[1]
-    available = np.bincount(np.unique([labels, owners], axis=1)[0])
-
-    if folds is None:
-        folds = int(np.clip(available.min(), 2, USUAL_FOLDS))
-    named = folds in ("subjects", "loo", "subsets")
-    if not named and not (str(folds).isdecimal() and int(folds) >= 2):
-        raise UsageError(f"folds must be a number from 2 up, subjects, loo or subsets, not {folds!r}")
-    needed = 2 if named else int(folds)
+    groups = _groups(examples, leave_one_out=folds == "loo")
+    available = groups_in_each_class(labels, groups)
+    needed = _groups_needed(folds, available.min())
     if available.min() < needed:
         classes = examples.card.classes
         who = f"the class {classes[available.argmin()]}" if classes else "the data set"
@@ -51,11 +43,29 @@ def split(examples: Examples, folds: int | str | None, seed: int) -> list[Fold]:
         )
     if folds == "subsets":
         # Subsets overlap, so the independent units are the subjects.
-        pools = [_subset(labels, owners, random) for _ in range(SUBSETS)]
-        return [Fold(pool, row, owners[row].item()) for pool in pools for row in pool[:, None]]
-    if not named:
-        owners = balanced_folds(labels, owners, needed, random)
-    return [Fold(everything, np.flatnonzero(owners == unit), unit) for unit in np.unique(owners).tolist()]
+        pools = [_subset(labels, groups, random) for _ in range(SUBSETS)]
+        return [Fold(pool, np.array([row]), int(groups[row])) for pool in pools for row in pool]
+    units = groups if folds in NAMED_FOLDS else balanced_folds(labels, groups, needed, random)
+    return [Fold(everything, np.flatnonzero(units == unit), unit) for unit in np.unique(units).tolist()]
+
+
+def _groups(examples: Examples, *, leave_one_out: bool) -> np.ndarray:
+    """Number the rows from 0, so that those which must be tested together share a number."""
+    groups = examples.subjects
+    if leave_one_out:
+        groups = np.arange(len(groups)) if examples.subjects_known else examples.copies
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def _groups_needed(folds: int | str | None, available: int) -> int:
+    """Return how many groups each class needs, which is the number of folds unless those are named."""
+    if folds is None:
+        return int(np.clip(available, 2, USUAL_FOLDS))
+    if folds in NAMED_FOLDS:
+        return 2
+    if not str(folds).isdecimal() or int(folds) < 2:
+        raise UsageError(f"folds must be a number from 2 up, subjects, loo or subsets, not {folds!r}")
+    return int(folds)
 
 
 def balanced_folds(
@@ -71,25 +81,30 @@ def balanced_folds(
     counts = np.zeros((subjects.max() + 1, labels.max() + 1))
     np.add.at(counts, (subjects, labels), 1)
     shares = counts / np.maximum(counts.sum(axis=0), 1)
-    held, chosen = np.zeros((count, counts.shape[1])), np.zeros(len(counts), int)
-    order = random.permutation(len(counts))
-    for subject in order[np.argsort(-shares[order].max(axis=1), kind="stable")]:
-        chosen[subject] = np.lexsort((held.sum(axis=1), held @ shares[subject]))[0]
-        held[chosen[subject]] += shares[subject]
-    return chosen[subjects]
+    fold_shares = np.zeros((count, shares.shape[1]))
+    fold_of_subject = np.zeros(len(shares), int)
+    shuffled = random.permutation(len(shares))
+    largest_first = shuffled[np.argsort(-shares[shuffled].max(axis=1), kind="stable")]
+    for subject in largest_first:
+        overlaps, sizes = fold_shares @ shares[subject], fold_shares.sum(axis=1)
+        fold = np.lexsort((sizes, overlaps))[0]  # the least overlap, and then the least size
+        fold_of_subject[subject] = fold
+        fold_shares[fold] += shares[subject]
+    return fold_of_subject[subjects]
 
 
-def _subset(labels: np.ndarray, owners: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _subset(labels: np.ndarray, subjects: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Draw a subset as Aina et al. do: up to 24 rows of each class, equally many, and no subject twice."""
     queues = [iter(random.permutation(np.flatnonzero(labels == label))) for label in np.unique(labels)]
     rows, used = [], set()
     for _ in range(SUBSET_CLASS_SIZE):
         for queue in queues:
-            row = next((row for row in queue if owners[row] not in used), None)
+            row = next((row for row in queue if subjects[row] not in used), None)
             if row is None:
                 if len(rows) < 2 * len(queues):
                     raise UsageError("subsets need two subjects for each class, with none in two classes")
-                return np.array(rows[: len(rows) - len(rows) % len(queues)])
+                whole_rounds = len(rows) // len(queues)
+                return np.array(rows[: whole_rounds * len(queues)])
             rows.append(row)
-            used.add(owners[row])
+            used.add(subjects[row])
     return np.array(rows)

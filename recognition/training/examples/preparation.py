@@ -1,7 +1,7 @@
 """Reading a data set, and turning it into examples and a card."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -13,16 +13,17 @@ from ...card import UNKNOWN, UNSURE, Card, Target
 from ...data.dataset import Dataset
 from ...data.layouts import read_dataset
 from ...data.ranges import public_range
+from ...data.sources import is_path
 from ...data.tables import is_number
-from ..classifiers import find_classifier
+from ...data.vectors import Vectors
+from ...faces.faces import Faces
 from ..options import SMALL_FACE, Options, within_limits
-from .copies import copy_groups, merged
+from .copies import copy_groups, merge_subjects
 from .encoding import (
     encode_all,
     encode_pictures,
     failures,
     holds_vectors,
-    is_path,
     left_out_line,
     read_samples,
     remarks,
@@ -32,7 +33,7 @@ from .examples import Examples, table_rounding
 
 TARGET_MARGIN = 0.5
 Data = PathLike | Dataset | tuple[Any, ...]
-"""A path, a Dataset, or a tuple (inputs, answers) or (inputs, answers, subjects)."""
+"""Data is a path, a Dataset, or a tuple (inputs, answers) or (inputs, answers, subjects)."""
 
 
 def load(data: Data, options: Options) -> Dataset:
@@ -58,52 +59,73 @@ def prepare(data: Data, *, contact_sheet: PathLike | None = None, **given: Any) 
         raise UsageError(f"--features {options.features} cannot read {'vectors' if is_table else 'pictures'}")
 
     classifier_is_open = asked.leaves_classifier_open and not options.regression
-    samples, variants, left_out, notes = None, None, (), dataset.notes
     if is_table:
-        samples, rows = read_samples(dataset)
-        for row in np.flatnonzero(~np.isfinite(samples).all(axis=1)):
-            raise UsageError(f"vector {row + 1} holds a value that is missing or infinite")
-        inputs = table_rounding(samples, dataset.columns, options)
-        vectors = inputs.rounded(samples)
-        if inputs.clipped:
-            names = some([inputs.column_name(column) for column in inputs.clipped])
-            notes += (f"far values in {names} are taken as the end of the column's range",)
+        encoded = _encode_table(dataset, options)
     else:
-        inputs = options.fitted_face_settings(list(dataset.inputs))
-        # Misaligned copies of large faces would take too long.
         may_be_network = classifier_is_open or options.classifier == "mlp"
-        for_network = may_be_network and inputs.eye_regressor is not None and inputs.size == SMALL_FACE
-        found, variants = encode_pictures(dataset, inputs, contact_sheet, for_network=for_network)
-        (rows, vectors), left_out = usable(found), failures(found)
-        notes += remarks(found)
+        encoded = _encode_faces(dataset, options, contact_sheet, may_be_network=may_be_network)
 
-    used = dataset.take(rows)
+    used, notes = dataset.take(encoded.rows), (*dataset.notes, *encoded.notes)
     if targets:
-        card, answers = _regression_card(
-            Card(inputs), {name: v[rows] for name, v in targets.items()}, options
-        )
+        used_targets = {name: values[encoded.rows] for name, values in targets.items()}
+        card, answers = _regression_card(Card(encoded.inputs), used_targets, options)
     else:
-        card, answers = _class_card(Card(inputs), np.asarray(used.labels), options, left_out)
+        card, answers = _class_card(Card(encoded.inputs), np.asarray(used.labels), options, encoded.left_out)
         if lost := np.setdiff1d(np.asarray(dataset.labels), card.classes).tolist():
             notes += (f"the class {some(lost)} has no usable image, and is not in the model",)
-    copies = copy_groups(vectors, are_pictures=not is_table)
-    subjects = rows if used.subjects is None else np.unique(used.subjects, return_inverse=True)[1]
+    copies = copy_groups(encoded.vectors, are_pictures=not is_table)
+    subjects = encoded.rows if used.subjects is None else np.unique(used.subjects, return_inverse=True)[1]
     return Examples(
         within_limits(card),
         options,
-        vectors,
+        encoded.vectors,
         answers,
-        merged(subjects, copies),
+        merge_subjects(subjects, copies),
         copies,
-        samples,
-        variants,
+        encoded.samples,
+        encoded.variants,
         subjects_known=used.subjects is not None,
         levels_given=asked.levels is not None,
         classifier_is_open=classifier_is_open,
         description=describe(used, whole, "training on", targets=list(targets)),
-        left_out=left_out,
+        left_out=encoded.left_out,
         notes=notes,
     )
+
+
+class _EncodedData(NamedTuple):
+    """The card's settings for a data set's inputs, the vectors that they give, and each vector's row."""
+
+    inputs: Faces | Vectors
+    vectors: np.ndarray
+    rows: np.ndarray
+    notes: tuple[str, ...]
+    left_out: tuple[str, ...] = ()
+    samples: np.ndarray | None = None
+    variants: np.ndarray | None = None
+
+
+def _encode_table(dataset: Dataset, options: Options) -> _EncodedData:
+    samples, rows = read_samples(dataset)
+    bad_rows = np.flatnonzero(~np.isfinite(samples).all(axis=1))
+    if bad_rows.size:
+        raise UsageError(f"vector {bad_rows[0] + 1} holds a value that is missing or infinite")
+    inputs, notes = table_rounding(samples, dataset.columns, options), ()
+    if inputs.clipped:
+        names = some([inputs.column_name(column) for column in inputs.clipped])
+        notes = (f"far values in {names} are taken as the end of the column's range",)
+    return _EncodedData(inputs, inputs.rounded(samples), rows, notes, samples=samples)
+
+
+def _encode_faces(
+    dataset: Dataset, options: Options, contact_sheet: PathLike | None, *, may_be_network: bool
+) -> _EncodedData:
+    inputs = options.fitted_face_settings(list(dataset.inputs))
+    # Misaligned copies of large faces would take too long.
+    for_network = may_be_network and inputs.eye_regressor is not None and inputs.size == SMALL_FACE
+    encodings, variants = encode_pictures(dataset, inputs, contact_sheet, for_network=for_network)
+    rows, vectors = usable(encodings)
+    return _EncodedData(inputs, vectors, rows, remarks(encodings), failures(encodings), variants=variants)
 
 
 def describe(part: Dataset, whole: Dataset, use: str, *, targets: list[str]) -> tuple[str, ...]:
@@ -123,10 +145,11 @@ def aligned_faces(data: Data, size: tuple[int, int] = (150, 150)) -> Dataset:
     """
     options = Options.parse({"features": "pixels", "size": size})
     dataset, inputs = load(data, options), options.with_defaults(vectors=False, labelled=True).face_settings()
-    found = encode_all(dataset, inputs)
-    rows, pixels = usable(found)
-    warn_of(failures(found))
-    faces = list(pixels.astype(np.uint8).reshape(-1, *inputs.size[::-1]))
+    encodings = encode_all(dataset, inputs)
+    rows, pixels = usable(encodings)
+    warn_of(failures(encodings))
+    width, height = inputs.size
+    faces = list(pixels.astype(np.uint8).reshape(-1, height, width))
     return dataset.take(rows).replace(inputs=faces, eyes=None)
 
 
@@ -153,14 +176,16 @@ def target_values(dataset: Dataset, wanted: tuple[str, ...]) -> dict[str, np.nda
 
 
 def _counted(names: np.ndarray) -> str:
+    """List the different names, each with its count."""
     distinct, counts = np.unique(names, return_counts=True)
     return some([f"{name} ({count:,})" for name, count in zip(distinct, counts, strict=True)], 12)
 
 
 def _regression_card(card: Card, targets: dict[str, np.ndarray], options: Options) -> tuple[Card, np.ndarray]:
+    """Return the card with its targets, and each example's targets in the card's steps."""
     values = np.column_stack(list(targets.values()))
     low, high = public_range(values, TARGET_MARGIN)
-    step = (high - low) / find_classifier(str(options.classifier)).target_steps
+    step = (high - low) / options.declaration.target_steps
     described = tuple(map(Target, targets, low.tolist(), step.tolist()))
     return structs.replace(card, targets=described), (values - low) / step
 
@@ -168,8 +193,9 @@ def _regression_card(card: Card, targets: dict[str, np.ndarray], options: Option
 def _class_card(
     card: Card, labels: np.ndarray, options: Options, left_out: tuple[str, ...]
 ) -> tuple[Card, np.ndarray]:
-    found, answers = np.unique(labels, return_inverse=True)
-    classes = found.tolist()
+    """Return the card with its classes, and each example's place among them."""
+    names, answers = np.unique(labels, return_inverse=True)
+    classes = names.tolist()
     if len(classes) < 2:
         rest = f" ({left_out_line(left_out)})" if left_out else ""
         raise UsageError(f"training needs at least two classes, and there is only {classes[0]}{rest}")

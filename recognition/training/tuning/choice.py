@@ -21,22 +21,22 @@ def choose_classifier(examples: Examples) -> Examples:
     """Return the examples with the options of the better classifier, and a note that says why."""
     linear = replace(examples, classifier_is_open=False)
     network = linear.with_options(classifier="mlp", reduce="none")
-    fewest = FEW_FACES if examples.samples is None else FEW_ROWS
+    fewest = FEW_ROWS if examples.is_table else FEW_FACES
     masks = holdouts(examples) if len(examples.vectors) >= fewest else []
     if not masks:
-        return linear.noting("chose logistic: there are too few examples to try a network")
+        return linear.with_note("chose logistic: there are too few examples to try a network")
 
     weights = _weights(np.concatenate([examples.answers[held] for held in masks]))
     linear_right = _right_answers(linear, masks)
     scored = f"on {len(weights):,} held-out examples it scored {weights @ linear_right:.1%}"
     if not _is_better(np.ones_like(linear_right), linear_right, weights):
-        return linear.noting(f"chose logistic: {scored}, which a network could not clearly beat")
+        return linear.with_note(f"chose logistic: {scored}, which a network could not clearly beat")
     network_right = _right_answers(network, masks)
     if not _is_better(network_right, linear_right, weights):
-        return linear.noting(
+        return linear.with_note(
             f"chose logistic: {scored}, and mlp's {weights @ network_right:.1%} is not clearly more"
         )
-    return network.noting(
+    return network.with_note(
         f"chose mlp: on {len(weights):,} held-out examples it scored {weights @ network_right:.1%}, "
         f"and logistic {weights @ linear_right:.1%}"
     )

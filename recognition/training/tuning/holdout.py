@@ -20,8 +20,8 @@ def holdouts(examples: Examples) -> list[np.ndarray]:
     masks = []
     for fold in range(count):
         held = folds == fold
-        needed = ~np.isin(labels, labels[~held])
-        held &= ~np.isin(subjects, subjects[needed])
+        would_empty_class = ~np.isin(labels, labels[~held])
+        held &= ~np.isin(subjects, subjects[would_empty_class])
         if held.any():
             masks.append(held)
         if np.sum(masks) >= 0.9 * ENOUGH_ROWS:

@@ -27,7 +27,7 @@ def choose_threshold(examples: Examples) -> Examples:
     # A new distance falls below the ith least of n with probability i/(n + 1), which is Weibull's rule.
     threshold = float(np.quantile(distances, rate, method="weibull")) * examples.threshold_unit
     note = f"chose --threshold {threshold:.6g}, which accepts about {100 * rate:g}% of strangers"
-    return examples.with_options(threshold=threshold, false_accept=None).noting(note)
+    return examples.with_options(threshold=threshold, false_accept=None).with_note(note)
 
 
 def _stranger_distances(examples: Examples, most: int) -> np.ndarray:
@@ -51,7 +51,7 @@ def _stranger_distances(examples: Examples, most: int) -> np.ndarray:
         points = FeatureSpace(others).projected(examples.unrounded).astype(float)
         rows = strangers[folds[strangers] == fold]
         for block in np.array_split(rows, ceil_div(len(rows), BLOCK)):
-            apart = cdist(points[block], points, metric)
-            apart[labels[block, None] == labels] = np.inf
-            distances.append(apart.min(axis=1))
+            to_examples = cdist(points[block], points, metric)
+            to_examples[labels[block, None] == labels] = np.inf
+            distances.append(to_examples.min(axis=1))
     return np.concatenate(distances)
