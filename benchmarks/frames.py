@@ -40,6 +40,17 @@ def film(photographs: list[Path | None]) -> Iterator[np.ndarray]:
             yield cv2.add(frame, grain[number % len(grain)])
 
 
+def untracked_labels(model: deadpan.Model, frames: list[np.ndarray]) -> list[object]:
+    """Return the label after each BGR frame, with a whole search of every one."""
+    windows = Windows(model.card.faces, "", WINDOW, 1, tracked=False)
+    labels = []
+    for number, frame in numbered_frames(frame[..., ::-1] for frame in frames):
+        for query in windows.add(number, frame):
+            answer = None if query.vector is None else model.plan.evaluate(query.vector)
+            labels.append(None if answer is None else model.card.decode(answer))
+    return labels
+
+
 @click.command()
 @click.argument("model_path", metavar="MODEL")
 @click.argument("folder", type=Path)
@@ -57,12 +68,7 @@ def main(model_path: str, folder: Path, scenes: int, compare: bool) -> None:
             rate = len(frames) / (time.perf_counter() - start)
             print(f"{name}: {rate:.1f} frames a second; {sum(map(bool, labels))} of {len(frames)} labelled")
     if compare:
-        windows = Windows(model.card.faces, "", WINDOW, 1, tracked=False)
-        queries = [windows.add(*item) for item in numbered_frames(frame[..., ::-1] for frame in frames)]
-        whole = [
-            None if q.vector is None else model.card.decode(model.plan.evaluate(q.vector))
-            for (q,) in queries[:-1]
-        ]
+        whole = untracked_labels(model, frames)
         print(f"{np.mean(np.array(whole) == np.array(labels)):.1%} of windows have the untracked label")
 
 

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 from scipy.signal import correlate2d
 from skimage.data import astronaut
 from threadpoolctl import threadpool_limits
@@ -46,11 +46,12 @@ PIPELINES: dict[str, dict[str, Any]] = {
 
 
 def least_seconds(work: Callable[[], object], number: int = 1) -> float:
+    """Return the time of one call, in the best of five runs of `number` calls."""
     return min(timeit.repeat(work, number=number, repeat=5)) / number
 
 
 def features(_: Path | None) -> dict[str, Any]:
-    """On 200×200, one core. scipy only correlates with the four filters; ours also codes and pools."""
+    """Time the features of 200×200 pixels on one core, beside scipy's correlation with their filters."""
     face, figures = deadpan.synthetic_faces(1, 1, size=200).inputs[0], {}
     with threadpool_limits(1):
         for name in "qlzm", "pmh", "qlzm-no", "soft-pmh":
@@ -64,11 +65,12 @@ def features(_: Path | None) -> dict[str, Any]:
 
 
 def alignment(data: Path | None) -> dict[str, Any]:
+    """Time a phone's photograph, and measure the pupils that are found in london."""
     with tempfile.TemporaryDirectory() as folder:
         pixels = np.array(Image.fromarray(astronaut()).resize((4000, 4000)).crop((0, 0, 3000, 4000)))
         grainy = (pixels + np.random.default_rng(0).normal(0, 3, pixels.shape)).clip(0, 255).astype(np.uint8)
         path, exif = Path(folder, "photograph.jpg"), Image.Exif()
-        exif[0x0112] = 6
+        exif[ExifTags.Base.Orientation] = 6  # stored on its side
         Image.fromarray(np.rot90(grainy)).save(path, quality=92, exif=exif)
         faces = Faces(Pixels(), (150, 150), align=True, levels=256, window=1, search="quick")
         figures = {"12_megapixel_seconds": least_seconds(lambda: faces.aligned(path))}
@@ -88,27 +90,31 @@ def alignment(data: Path | None) -> dict[str, Any]:
 
 
 def leave_one_subject_out(data: Path | None) -> dict[str, Any]:
-    faces, start = data / "wild.csv" if data else deadpan.synthetic_faces(146, 4), time.perf_counter()
+    """Time a cross-validation with a fold for each subject, from the files."""
+    faces = data / "wild.csv" if data else deadpan.synthetic_faces(146, 4)
+    start = time.perf_counter()
     result = deadpan.evaluate(faces, folds="subjects", **PIPELINES["H-QLZM, 5-NN"])
     return {"seconds": time.perf_counter() - start, "folds": result.folds, "accuracy": result.accuracy}
 
 
 def trained(count: int, options: dict[str, Any]) -> dict[str, float]:
-    faces, start = deadpan.synthetic_faces(count // 4, 4, size=64), time.perf_counter()
+    """Train on synthetic crops, and return the time and this process's peak memory."""
+    faces = deadpan.synthetic_faces(count // 4, 4, size=64)
+    start = time.perf_counter()
     deadpan.train(faces, align="none", **options)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {"images": count, "seconds": time.perf_counter() - start, "peak_gb": peak / 1e9}
 
 
 def memory(_: Path | None) -> dict[str, Any]:
-    """Each in a process of its own."""
+    """Train three pipelines on thousands of faces, each in a process of its own."""
     sizes = {"default": 10_000, "pixels, FLDA, 1-NN": 6000, "H-QLZM, RBF SVM": 6000}
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         return {name: pool.submit(trained, count, PIPELINES[name]).result() for name, count in sizes.items()}
 
 
 def accuracy(data: Path | None) -> dict[str, Any]:
-    """Of the integer plan: the mean of three draws of ten folds that never split a subject."""
+    """Score each pipeline by the mean of three draws of ten folds that never split a subject."""
     sets = {name: data / f"{name}.csv" for name in ("wild", "london")} if data else {}
     figures = {}
     for name, source in (sets or {"synthetic": deadpan.synthetic_faces(20, 7)}).items():

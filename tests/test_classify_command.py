@@ -142,7 +142,7 @@ def test_inspect_describes_a_model(model):
     loaded = deadpan.Model.load(model)
     assert summary["classes"] == list(loaded.card.classes) and summary["spec"] == str(loaded.plan.spec)
     assert list(summary["suites"]) == list(SUITES) and summary["suites"]["ot"]["bytes"] > 0
-    assert all(word in text for word in (*loaded.card.classes, *SUITES, "size: 12, 12"))
+    assert all(word in text for word in (*loaded.card.classes, *SUITES, "size: 12×12"))
 
 
 def test_the_demo_gives_the_answer_first_and_agrees_with_plaintext_under_each_suite():
