@@ -1,3 +1,6 @@
+from . import protocol as protocol
+from . import strategies as strategies
+from . import testing as testing
 from .audit.cheating.trial import try_cheats as try_cheats
 from .audit.flaws import flawed as flawed
 from .audit.inspection import inspect as inspect
@@ -62,6 +65,7 @@ from .protocol.plan.value import public as public
 from .protocol.suite import Suite as Suite
 from .recognition.data.dataset import Dataset as Dataset
 from .recognition.data.layouts import read_dataset as read_dataset
+from .recognition.data.queries import Box as Box
 from .recognition.data.synthetic import synthetic_faces as synthetic_faces
 from .recognition.data.synthetic import write_faces as write_faces
 from .recognition.faces.features import qlzm_codes as qlzm_codes

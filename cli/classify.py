@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from ..recognition.data.queries import Query
 
     Answers = Iterator[tuple[Query, Result]]
+
+Source = str | bytes | IO[bytes]
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Route:
 
     def client(self, stack: ExitStack) -> "Client":
         """Make the client. `stack` closes the transcript, if there is one."""
-        from .. import Keys, Model, connect, local
+        from .. import Keys, Model
 
         keys = Keys.load(self.key) if self.key else None
         model = Model.load(self.model) if self.model else None
@@ -76,7 +78,11 @@ class Route:
 
             options["sinks"] = [stack.enter_context(Recording(self.transcript, view=self.view))]
         if model is None:
+            from .. import connect
+
             return connect(self.address, **self.connection, **options)
+        from .. import local
+
         if self.network:
             from .. import SimulatedNetwork
 
@@ -137,7 +143,8 @@ def classify(
 ) -> None:
     """Classify pictures, folders, videos or tables of vectors, privately.
 
-    An INPUT of - is a picture or a video on standard input.
+    An INPUT of - is a picture or a video on standard input. If it is the only one, a Matroska, MPEG-TS or FLV
+    video is answered as it comes.
     """
     route = Route(**options)
     route.check()
@@ -149,16 +156,18 @@ def classify(
 
     plotted, failed = [], False
     with ExitStack() as stack:
-        card, answers = _begin(stack, route, _sources(inputs), window, all_faces)
+        card, answers = _begin(stack, route, _sources(inputs, all_faces), window, all_faces)
         start = time.perf_counter()
         for query, result in answers:
-            line = _line(query, result)
+            line = _json_line(query, result)
             if result.error:
                 failed = True
             elif route.network:
-                # The result's time is then on the simulation's clock.
-                start, before = time.perf_counter(), start
-                line |= {"seconds": round(start - before, 6), "simulated_seconds": line["seconds"]}
+                # The result's time is on the simulation's clock, so the real time is taken here.
+                now = time.perf_counter()
+                line["simulated_seconds"] = line["seconds"]
+                line["seconds"] = round(now - start, 6)
+                start = now
             if as_json:
                 click.echo(json.dumps(line))
             else:
@@ -172,19 +181,22 @@ def classify(
     sys.exit(1 if failed else 0)
 
 
-def _sources(inputs: tuple[str, ...]) -> list[str | bytes]:
-    """Return the paths, with the contents of standard input in place of `-`."""
+def _sources(inputs: tuple[str, ...], all_faces: bool) -> list[Source]:
+    """Return the paths. For `-`, return the contents of standard input or, for a live video, its pipe."""
+    from ..parties.client.streams import is_live_video
     from ..recognition.data.sources import read_pipe
 
     if inputs.count("-") > 1:
         raise UsageError("standard input can be read only once")
     if "-" in inputs and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("nothing is piped to standard input")
+    if inputs == ("-",) and not all_faces and is_live_video(sys.stdin.buffer):
+        return [sys.stdin.buffer]
     return [read_pipe(sys.stdin.buffer) if name == "-" else name for name in inputs]
 
 
 def _begin(
-    stack: ExitStack, route: Route, sources: list[str | bytes], window: int | None, all_faces: bool
+    stack: ExitStack, route: Route, sources: list[Source], window: int | None, all_faces: bool
 ) -> "tuple[Card, Answers]":
     """Return the model's card, and the answers as they come."""
     from ..recognition.faces.look_ahead import look_ahead
@@ -194,7 +206,7 @@ def _begin(
     unconnected = route.client(stack)
     if not route.model:
         # The server can time the wait for the first query, so the search for its faces must be over by then.
-        look_ahead(sources, all_faces=all_faces)
+        look_ahead([source for source in sources if isinstance(source, str | bytes)], all_faces=all_faces)
     client = stack.enter_context(unconnected)
     if client.card is None:
         raise UsageError("the server has a bare plan, which takes only integer vectors")
@@ -203,7 +215,7 @@ def _begin(
 
 
 def _in_the_clear(
-    model_path: str, sources: list[str | bytes], window: int | None, all_faces: bool
+    model_path: str, sources: list[Source], window: int | None, all_faces: bool
 ) -> "tuple[Card, Answers]":
     from ..parties.client import Result
     from ..recognition.model import Model
@@ -213,7 +225,8 @@ def _in_the_clear(
     def evaluate(query: "Query") -> Result:
         if query.vector is None:
             return Result(error=query.error)
-        start, answer = time.perf_counter(), model.plan.evaluate(query.vector)
+        start = time.perf_counter()
+        answer = model.plan.evaluate(query.vector)
         seconds = time.perf_counter() - start
         return Result(model.card.decode(answer), answer, seconds, top=model.card.ranking(answer))
 
@@ -223,7 +236,7 @@ def _in_the_clear(
     return model.card, ((query, evaluate(query)) for query in queries)
 
 
-def _line(query: "Query", result: "Result") -> dict[str, Any]:
+def _json_line(query: "Query", result: "Result") -> dict[str, Any]:
     line = {"input": query.name, **query.place}
     if result.error:
         line["error"] = result.error
@@ -241,6 +254,7 @@ def _line(query: "Query", result: "Result") -> dict[str, Any]:
 
 
 def _show(query: "Query", line: dict[str, Any]) -> None:
+    """Print an answer's JSON line for people to read."""
     if "error" in line:
         warn(f"error: {query.named(line['error'])}")
         return
@@ -253,4 +267,6 @@ def _show(query: "Query", line: dict[str, Any]) -> None:
         notes.insert(0, "box {}, {} to {}, {}".format(*query.box))
     if "simulated_seconds" in line:
         notes.append(f"{line['simulated_seconds']:.3f} s simulated")
-    say(f"{query.title}: {answer}" + (f" ({'; '.join(notes)})" if notes else ""))
+    if notes:
+        answer += f" ({'; '.join(notes)})"
+    say(f"{query.title}: {answer}")

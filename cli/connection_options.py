@@ -21,8 +21,9 @@ def connection_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(command)
     def gathered(**arguments: Any) -> Any:
-        given = {name: arguments.pop(f"connection_{name}") for name in OPTIONS}
-        return command(connection={name: v for name, v in given.items() if v is not None}, **arguments)
+        values = {name: arguments.pop(f"connection_{name}") for name in OPTIONS}
+        given = {name: value for name, value in values.items() if value is not None}
+        return command(connection=given, **arguments)
 
     for name, (flag, settings) in reversed(OPTIONS.items()):
         gathered = click.option(flag, f"connection_{name}", **settings)(gathered)

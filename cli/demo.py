@@ -18,14 +18,16 @@ def demo() -> None:
     from ..protocol.core.keys import DEFAULT_KEY_BITS
     from ..recognition.data.synthetic import synthetic_faces
 
-    faces, stranger = synthetic_faces(24, 3), synthetic_faces(1, ["surprise"], seed=1).inputs[0]
+    faces = synthetic_faces(24, 3)
+    stranger = synthetic_faces(1, ["surprise"], seed=1).inputs[0]
     model = train(faces, features="pixels", reduce="flda", k=1, size="90x90", align="none")
     classes = ", ".join(model.card.classes)
     say(f"Trained FLDA and nearest neighbour on {len(faces)} synthetic faces: {classes}.")
     say(f"The client has a new synthetic face, drawn as surprise. Keys have {DEFAULT_KEY_BITS} bits.")
     click.echo()
 
-    rows, costs = [], {suite: Costs() for suite in SHOWN}
+    rows = []
+    costs = {suite: Costs() for suite in SHOWN}
     for suite in SHOWN:
         with local(model, suite=suite, sinks=[costs[suite]]) as client:
             result = client.classify(stranger)

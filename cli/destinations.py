@@ -45,7 +45,8 @@ def _check_replaceable(target: Path, kind: str, reading: Iterable[object]) -> No
     check_not_read(target, reading)
     with target.open("rb") as file:
         head = file.read(HEAD_BYTES)
-    if head and not (kind in SIGNATURES and re.match(SIGNATURES[kind], head, re.DOTALL)):
+    is_earlier_output = kind in SIGNATURES and re.match(SIGNATURES[kind], head, re.DOTALL)
+    if head and not is_earlier_output:
         raise UsageError(
             f"will not write over {target}, which is not an earlier {kind}; remove it or choose another name"
         )

@@ -1,4 +1,4 @@
-"""`deadpan roster`"""
+"""`deadpan roster`: the list of a run's parties, and an identity for each."""
 
 from pathlib import Path
 

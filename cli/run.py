@@ -1,4 +1,4 @@
-"""`deadpan run`"""
+"""`deadpan run`: the roles of a user's script, each in a process of its own."""
 
 import json
 import sys
@@ -15,6 +15,7 @@ from .output import say, warn
 
 if TYPE_CHECKING:
     from ..multiparty.script import Script
+    from ..parties.simulation import Run
 
 FILE = click.Path(path_type=Path)
 
@@ -39,7 +40,7 @@ def run(
     everyone: bool,
     transcript: Path | None,
     as_json: bool,
-    **own: Any,
+    **one_party: Any,
 ) -> None:
     """Run a protocol of your own, one process a party, over mutually authenticated TLS.
 
@@ -49,13 +50,13 @@ def run(
     from ..multiparty.script import Script
 
     if everyone:
-        if any(value not in (None, False) for value in own.values()):
+        if any(value is not None and value is not False for value in one_party.values()):
             raise UsageError("--all plays every party here, so it takes only --transcript and --json")
         _run_everyone(Script(script, arguments), transcript, as_json)
-    elif None in (own["name"], own["roster"], own["identity"]):
+    elif None in (one_party["name"], one_party["roster"], one_party["identity"]):
         raise UsageError("give --as, --roster and --identity to play one party, or --all to play them all")
     else:
-        _run_one(Script(script, arguments), transcript, as_json, **own)
+        _run_one(Script(script, arguments), transcript, as_json, **one_party)
 
 
 def _run_one(
@@ -65,7 +66,9 @@ def _run_one(
     name: str,
     view: bool,
     wait: float | None,
-    **where: Any,
+    roster: Path,
+    identity: Path,
+    listen: str | None,
 ) -> None:
     import asyncio
 
@@ -73,16 +76,26 @@ def _run_one(
 
     if view and not transcript:
         raise UsageError("--view needs --transcript")
-    check_destination(transcript, "deadpan transcript", [script.path, *where.values()])
+    check_destination(transcript, "deadpan transcript", [script.path, roster, identity])
     with ExitStack() as stack:
-        stack.enter_context(redirect_stdout(sys.stderr if as_json else sys.stdout))
+        if as_json:
+            stack.enter_context(redirect_stdout(sys.stderr))  # what the script prints must not spoil the JSON
         roles, sinks = script.roles(), []
         if transcript:
             from ..audit.recording import Recording
 
             sinks.append(stack.enter_context(Recording(transcript, name if view else None)))
-        wait = WAIT_SECONDS if wait is None else wait
-        done = asyncio.run(run_party(roles, name, protocol=script.text(), wait=wait, sinks=sinks, **where))
+        playing = run_party(
+            roles,
+            name,
+            roster=roster,
+            identity=identity,
+            protocol=script.text(),
+            wait=WAIT_SECONDS if wait is None else wait,
+            listen=listen,
+            sinks=sinks,
+        )
+        done = asyncio.run(playing)
     if as_json:
         _print_json({"result": done.results[name]}, done)
     else:
@@ -117,11 +130,11 @@ def _run_everyone(script: "Script", folder: Path | None, as_json: bool) -> None:
         _print_costs(done)
 
 
-def _print_costs(done: Any) -> None:
+def _print_costs(done: "Run") -> None:
     click.echo(f"{done.costs.table()}\n{done.costs.rounds:,} rounds, {done.seconds:,.3f} s", err=True)
 
 
-def _print_json(fields: dict[str, Any], done: Any) -> None:
+def _print_json(fields: dict[str, Any], done: "Run") -> None:
     total = done.costs.total()
     fields |= {
         "rounds": done.costs.rounds,

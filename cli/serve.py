@@ -25,6 +25,7 @@ FILES_WANTED = 65_536, 10_240
 
 
 def _limit(name: str, description: str) -> Callable[[Any], Any]:
+    """Return the option for a field of `Limits`."""
     kind = float if name.endswith("seconds") else int
     flag, default = f"--{name.replace('_', '-')}", getattr(Limits, name)
     return click.option(flag, type=kind, default=default, show_default=True, help=description)
@@ -34,8 +35,10 @@ def _size(text: str) -> int:
     """Read a size such as 500MB or 1.5GiB."""
     if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([MGT])(i?)B?", text, re.IGNORECASE)):
         raise click.BadParameter("expected a size such as 500MB or 2GB")
-    base = 1024 if match[3] else 1000
-    return int(float(match[1]) * base ** {"M": 2, "G": 3, "T": 4}[match[2].upper()])
+    number, prefix, is_binary = match.groups()
+    base = 1024 if is_binary else 1000
+    power = {"M": 2, "G": 3, "T": 4}[prefix.upper()]
+    return int(float(number) * base**power)
 
 
 @click.command(
@@ -114,22 +117,25 @@ def serve(model: str, transcript: str | None, verbose: bool, **options: Any) -> 
 
 
 async def _until_stopped(path: str, options: dict[str, Any]) -> None:
+    """Serve until SIGINT or SIGTERM, and load the model again at each SIGHUP."""
     import asyncio
     import signal
 
     from ..parties.service.serving import serve
 
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    stopping, reloading, service = asyncio.Event(), asyncio.Event(), None
+    stopping, reloading = asyncio.Event(), asyncio.Event()
+    service: Service | None = None
 
     def stop() -> None:
-        """A second signal does not wait, nor does one during the start."""
+        # A second signal does not wait for queries, nor does one during the start.
         if task and (stopping.is_set() or service is None):
             task.cancel()
         stopping.set()
 
     async def reload_on_request(service: "Service") -> None:
-        while await reloading.wait():
+        while True:
+            await reloading.wait()
             reloading.clear()
             try:
                 await service.swap(path)
@@ -154,10 +160,10 @@ async def _until_stopped(path: str, options: dict[str, Any]) -> None:
 def _announce(service: "Service", *, advertised: bool) -> None:
     import ipaddress
 
-    from ..parties.service.access.address import endpoint
+    from ..transport.endpoints import format_endpoint
 
     say(service.address)
-    warn(f"listening on {endpoint(service.host, service.port)}; the address above lets its holder in")
+    warn(f"listening on {format_endpoint(service.host, service.port)}; the address above lets its holder in")
     if ipaddress.ip_address(service.host).is_loopback and not advertised:
         warn("only this machine can connect; for others, add --host 0.0.0.0")
     if service.metrics_url:
@@ -166,7 +172,7 @@ def _announce(service: "Service", *, advertised: bool) -> None:
 
 
 def _allow_many_files() -> None:
-    """A connection takes a descriptor, and the usual allowance of 256 or 1,024 is only a soft limit."""
+    """Raise the soft limit on open files, usually 256 or 1,024, because each connection takes one."""
     if os.name != "posix":
         return
     import resource
@@ -182,13 +188,12 @@ def _allow_many_files() -> None:
 
 
 def _recorder(folder: Path) -> Callable[[], Any]:
+    """Return a function that starts a recording in a new file of the folder."""
     import secrets
     from datetime import UTC, datetime
 
     from .. import Recording
+    from ..storage import make_folder
 
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot make the folder {folder}: {error.strerror}") from None
+    make_folder(folder)
     return lambda: Recording(folder / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}.transcript")

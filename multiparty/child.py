@@ -39,8 +39,8 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Report:
-    """What came of it: the role's result or its error, and the party's costs."""
+class Completion:
+    """What a child reports at its end: the role's result or its error, and the party's costs."""
 
     result: Any
     costs: Costs
@@ -52,27 +52,27 @@ def framed(data: bytes) -> bytes:
 
 
 def main() -> None:
-    """Hear the task, say which port this party listens at, hear the roster, play, and report."""
+    """Receive the task, send the port at which this party listens, receive the roster, play, and report."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # What a role prints goes to standard error, which leaves standard output to the reports.
     parent = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     costs = Costs()
     try:
-        task: Task = _hear()
+        task: Task = _receive()
         cores.use(task.cores)
         role = task.role.roles()[task.name] if isinstance(task.role, Script) else task.role
         listener = socket.create_server(("127.0.0.1", 0), backlog=MAX_CALLERS)
     except Exception as error:
-        _say(parent, _explained(error))
+        _send(parent, _explained(error))
         return
-    _say(parent, listener.getsockname()[1])
-    roster: Roster = _hear()
+    _send(parent, listener.getsockname()[1])
+    roster: Roster = _receive()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        _say(parent, Report(_play(task, role, roster, listener, costs), costs))
+        _send(parent, Completion(_play(task, role, roster, listener, costs), costs))
     except Exception as error:
-        _say(parent, Report(_explained(error), costs))
+        _send(parent, Completion(_explained(error), costs))
 
 
 def _play(task: Task, role: Role, roster: Roster, listener: socket.socket, costs: Costs) -> Any:
@@ -90,23 +90,25 @@ def _play(task: Task, role: Role, roster: Roster, listener: socket.socket, costs
 
 
 def _explained(error: Exception) -> Exception:
-    """A traceback does not survive pickling, so that of a bug in a role goes along as a note."""
+    """Attach the traceback of a bug in a role as a note, because a traceback does not survive pickling."""
     if not isinstance(error, DeadpanError):
         error.add_note("".join(traceback.format_exception(error)))
     return error
 
 
-def _hear() -> Any:
+def _receive() -> Any:
     size = int.from_bytes(sys.stdin.buffer.read(LENGTH_BYTES))
-    return pickle.loads(sys.stdin.buffer.read(size)) if size else sys.exit(1)
+    if not size:  # the parent has gone
+        sys.exit(1)
+    return pickle.loads(sys.stdin.buffer.read(size))
 
 
-def _say(parent: IO[bytes], value: object) -> None:
+def _send(parent: IO[bytes], value: object) -> None:
     sys.stdout.flush()
     parent.write(framed(pickled(value, "a role's result")))
     parent.flush()
 
 
 def _end_with_parent() -> None:
-    os.read(0, 1)
+    os.read(0, 1)  # The parent sends nothing more, so this returns when it closes the pipe or dies.
     os._exit(1)

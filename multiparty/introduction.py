@@ -31,12 +31,14 @@ class Introduction(Message, frozen=True, forbid_unknown_fields=False):
         if theirs.version != self.version:
             raise PeerError(f"the {peer} runs a release of deadpan that cannot talk to the {self.name}'s")
         if differing := self.fingerprints.items() ^ theirs.fingerprints.items():
-            raise PeerError(
-                f"the {peer}'s roster differs from the {self.name}'s about the {min(differing)[0]}"
-            )
+            party, _ = min(differing)
+            raise PeerError(f"the {peer}'s roster differs from the {self.name}'s about the {party}")
         if theirs.protocol != self.protocol:
             raise PeerError(f"the {peer} runs a script that differs from the {self.name}'s")
 
 
 class Chosen(Message, frozen=True):
-    """Both ends may dial at once, so the one whose name sorts first says which connection is the link."""
+    """Marks the connection that becomes the link, as both ends may dial at once.
+
+    The party whose name sorts first sends it.
+    """

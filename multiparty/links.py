@@ -18,24 +18,33 @@ from .introduction import MAX_BYTES, Chosen, Introduction
 from .roster import Roster
 
 ROUND_BYTES = 4
-"""Each frame's round goes after it."""
-LEAST_TRY_SECONDS, RETRY_SECONDS = 2.0, 0.25
+"""The size of the round number that follows each frame."""
+MAX_ROUND = 1 << 31
+"""A peer's claim is cut to this, so that later rounds fit in their bytes too."""
+LEAST_TRY_SECONDS = 2.0
+"""A party dials for at least this long, however late it is."""
+RETRY_SECONDS = 0.25
 STALL_SECONDS = 0.05
 """A party that has waited this long starts to read ahead."""
 STRANGER_SECONDS = 2.0
+"""How long a caller who is not in the roster has to introduce itself."""
 MAX_CALLERS = 1024
 
 
 class RosterMesh(Mesh):
-    """Whichever end first needs a link dials. It keeps trying until `wait` seconds after its own start."""
+    """One party's links to the others in a roster.
+
+    Whichever end first needs a link dials, and keeps trying until `wait` seconds after its own start.
+    """
 
     def __init__(
         self, name: str, roster: Roster, identity: PartyIdentity, protocol: str, wait: float
     ) -> None:
         super().__init__(name, roster.parties, Host(), exposed=True)
         fingerprints = {party: member.fingerprint for party, member in roster.parties.items()}
-        self._roster, self._introduction = roster, Introduction.of(name, protocol, fingerprints)
-        self._owners = {fingerprints[peer]: peer for peer in self.peers}
+        self._roster = roster
+        self._introduction = Introduction.of(name, protocol, fingerprints)
+        self._peers_by_fingerprint = {fingerprints[peer]: peer for peer in self.peers}
         self._dialling, self._listening = identity.dialling_context(), identity.listening_context()
         self._loop = asyncio.get_running_loop()
         self._wait, self._late_at = wait, self._loop.time() + wait
@@ -93,11 +102,12 @@ class RosterMesh(Mesh):
     async def _receive(self, peer: str, link: MeshLink, limit: int) -> tuple[bytes, int]:
         with self._reading_ahead():
             frame = await link.receive(limit + ROUND_BYTES)
-        # The next round must fit too, whatever a peer claims.
-        return frame[:-ROUND_BYTES], min(int.from_bytes(frame[-ROUND_BYTES:]), 1 << 31)
+        round_number = int.from_bytes(frame[-ROUND_BYTES:])
+        return frame[:-ROUND_BYTES], min(round_number, MAX_ROUND)
 
     @contextmanager
     def _reading_ahead(self) -> Iterator[None]:
+        """If the block stalls, take in more from every peer, since they may all be waiting to send."""
         timer = self._loop.call_later(STALL_SECONDS, self._set_capacity, mesh.READ_AHEAD)
         try:
             yield
@@ -112,11 +122,13 @@ class RosterMesh(Mesh):
                 link.set_capacity(size)
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.add(task := asyncio.create_task(work))
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
     async def _dial_until_late(self, peer: str) -> None:
-        outcome, late_at = self._outcomes[peer], max(self._late_at, self._loop.time() + LEAST_TRY_SECONDS)
+        outcome = self._outcomes[peer]
+        late_at = max(self._late_at, self._loop.time() + LEAST_TRY_SECONDS)
         while not outcome.done():
             try:
                 await self._dial(peer, late_at)
@@ -137,7 +149,7 @@ class RosterMesh(Mesh):
                     timer.reschedule(self._loop.time() + tcp.TIMEOUT)
 
             try:
-                link = await tls.dial(*address, self._dialling, "", connected)
+                link = await tls.dial(*address, self._dialling, pin="", connected=connected)
             except PeerError as error:
                 raise PeerError(f"the {peer} is not at its address in the roster: {error}") from None
             with self._unless_chosen(link):
@@ -148,17 +160,13 @@ class RosterMesh(Mesh):
                 await self._agree(peer, link, theirs)
 
     async def _answer(self, link: TcpLink) -> None:
-        """A caller's failure ends that call alone, so that a stranger cannot stop the run."""
-        peer = self._owners.get(tls.peer_fingerprint(link) or "")
+        """Answer a call. A failure ends that call alone, so that a stranger cannot stop the run."""
+        peer = self._peers_by_fingerprint.get(tls.peer_fingerprint(link) or "")
         with suppress(PeerFailure, TimeoutError), self._unless_chosen(link):
             async with asyncio.timeout(tcp.TIMEOUT if peer else STRANGER_SECONDS):
                 theirs = decode(await link.receive(MAX_BYTES), Introduction)
                 if peer is None:
-                    self._impostors |= {theirs.name} & self.peers
-                    await link.send(
-                        encode(Refusal(f"its roster has no such certificate for the {theirs.name:.64}"))
-                    )
-                    await link.close()
+                    await self._refuse_stranger(link, theirs.name)
                     return
                 await link.send(encode(self._introduction))
                 try:
@@ -167,7 +175,14 @@ class RosterMesh(Mesh):
                     self._fail(peer, error)
                     await link.close()
 
+    async def _refuse_stranger(self, link: TcpLink, claimed_name: str) -> None:
+        if claimed_name in self.peers:
+            self._impostors.add(claimed_name)
+        await link.send(encode(Refusal(f"its roster has no such certificate for the {claimed_name:.64}")))
+        await link.close()
+
     async def _agree(self, peer: str, link: TcpLink, theirs: Introduction) -> None:
+        """Check the peer's introduction, and make this connection the link unless there is one already."""
         self._introduction.check(theirs, peer)
         if self.name > peer:
             decode(await link.receive(OVERHEAD), Chosen, peer)
@@ -193,6 +208,7 @@ class RosterMesh(Mesh):
             outcome.set_result(failure)
 
     def _absence(self, peer: str, error: Exception) -> LinkError:
+        """Return the error for a peer that could not be reached in time."""
         if peer in self._impostors:
             return LinkError(f"the {peer} called with a certificate that is not the one in the roster")
         cause = str(error) or f"no answer from {self._roster.parties[peer].address}"

@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import quote
 
 from .. import cores, storage
-from ..errors import DeadpanError, UsageError
+from ..errors import DeadpanError
 from ..parties.costs import Costs
 from ..parties.pickling import pickled
 from ..parties.simulation import Run, check_roles, raise_first_cause
@@ -24,7 +24,7 @@ from .identity import PartyIdentity
 from .roster import Member, Roster
 from .script import Script
 
-PARTING_SECONDS = 3.0
+EXIT_SECONDS = 3.0
 
 
 async def run_all(
@@ -38,65 +38,71 @@ async def run_all(
     Each party records itself as `NAME.transcript` in the folder `transcripts`, if one is given. The error
     that set off a failure is raised, unless `return_errors` makes each party's its result.
     """
-    cast = roles.roles() if isinstance(roles, Script) else roles
-    check_roles(cast)
+    by_name = roles.roles() if isinstance(roles, Script) else roles
+    check_roles(by_name)
+    cores_each = cores.available() // len(by_name)
     children: dict[str, Process] = {}
+    fingerprints = {}
     with tempfile.TemporaryDirectory() as folder:
-        identities = {name: PartyIdentity.kept_in(Path(folder, str(i))) for i, name in enumerate(cast)}
         try:
-            for name in cast:
-                part = roles if isinstance(roles, Script) else cast[name]
+            for number, name in enumerate(by_name):
+                identity = PartyIdentity.kept_in(Path(folder, str(number)))
+                fingerprints[name] = identity.fingerprint
+                role = roles if isinstance(roles, Script) else by_name[name]
                 transcript = None if transcripts is None else transcript_path(transcripts, name)
-                task = child.Task(
-                    name, part, identities[name].path, transcript, cores.available() // len(cast)
-                )
+                task = child.Task(name, role, identity.path, transcript, cores_each)
                 children[name] = await _spawn(pickled(task, f"the {name}'s role"))
-            # Nobody starts until everyone listens, so a peer that does not answer has gone.
-            ports = {name: await _hear(name, process) for name, process in children.items()}
-            raise_first_cause(ports.values(), return_errors=False)
-            roster = Roster({n: Member(f"127.0.0.1:{ports[n]}", identities[n].fingerprint) for n in cast})
-            start = time.perf_counter()
-            for process in children.values():
-                _tell(process, pickle.dumps(roster))
-            reports = {name: await _hear(name, process) for name, process in children.items()}
-            seconds = time.perf_counter() - start
+            run = await _play(children, fingerprints)
         finally:
             await asyncio.gather(*map(_end, children.values()))
-    results = {name: r.result if isinstance(r, child.Report) else r for name, r in reports.items()}
-    raise_first_cause(results.values(), return_errors=return_errors)
-    return Run(
-        results, Costs.combined(r.costs for r in reports.values() if isinstance(r, child.Report)), seconds
-    )
+    raise_first_cause(run.results.values(), return_errors=return_errors)
+    return run
 
 
 def transcript_path(folder: storage.PathLike, name: str) -> Path:
     """Return the file in which a party records itself. The folder is made if need be."""
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot write in {folder}: {error.strerror}") from None
+    storage.make_folder(folder)
     return Path(folder, f"{quote(name, safe=' ')}.transcript")
 
 
+async def _play(children: Mapping[str, Process], fingerprints: Mapping[str, str]) -> Run:
+    """Give the children their roster, and collect each one's result or error."""
+    # Nobody starts until everyone listens, so a peer that does not answer has gone.
+    ports = {name: await _receive(name, process) for name, process in children.items()}
+    raise_first_cause(ports.values(), return_errors=False)
+    roster = Roster({name: Member(f"127.0.0.1:{port}", fingerprints[name]) for name, port in ports.items()})
+    start = time.perf_counter()
+    for process in children.values():
+        _send(process, pickle.dumps(roster))
+    results, costs = {}, []
+    for name, process in children.items():
+        outcome = await _receive(name, process)
+        if isinstance(outcome, child.Completion):
+            results[name] = outcome.result
+            costs.append(outcome.costs)
+        else:
+            results[name] = outcome
+    return Run(results, Costs.combined(costs), time.perf_counter() - start)
+
+
 async def _spawn(task: bytes) -> Process:
-    environment = (
-        os.environ | cores.ONE_BLAS_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    )
+    python_path = os.pathsep.join(map(os.path.abspath, sys.path))
+    environment = {**os.environ, **cores.ONE_BLAS_THREAD, "PYTHONPATH": python_path}
     command = f"from {child.__name__} import main; main()"
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-P", "-c", command, stdin=PIPE, stdout=PIPE, env=environment
     )
-    _tell(process, task)
+    _send(process, task)
     return process
 
 
-def _tell(process: Process, data: bytes) -> None:
+def _send(process: Process, data: bytes) -> None:
     assert process.stdin
     process.stdin.write(child.framed(data))
 
 
-async def _hear(name: str, process: Process) -> Any:
-    """Return what the child says next, or an error if it has died."""
+async def _receive(name: str, process: Process) -> Any:
+    """Return what the child sends next, or an error if it has died."""
     assert process.stdout
     try:
         size = int.from_bytes(await process.stdout.readexactly(child.LENGTH_BYTES))
@@ -106,11 +112,11 @@ async def _hear(name: str, process: Process) -> Any:
 
 
 async def _end(process: Process) -> None:
-    """A child leaves when its input closes, unless it is still loading its script."""
+    """Close a child's input, which ends it. Kill it if it is still loading its script."""
     assert process.stdin
     process.stdin.close()
     try:
-        await asyncio.wait_for(process.communicate(), PARTING_SECONDS)
+        await asyncio.wait_for(process.communicate(), EXIT_SECONDS)
     except TimeoutError:
         with suppress(ProcessLookupError):
             process.kill()

@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ import msgspec
 
 from .. import storage
 from ..errors import UsageError
+from ..transport.endpoints import parse_endpoint
 from .identity import PartyIdentity
 
 FORMAT = 1
@@ -26,7 +28,10 @@ class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Roster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Every party of a run, by name. It holds no secret, but each party must get it unaltered."""
+    """A roster lists every party of a run, by name.
+
+    It holds no secret, but each party must get it unaltered.
+    """
 
     parties: dict[str, Member]
     format: int = FORMAT
@@ -45,16 +50,12 @@ class Roster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 cls.load(path)
             except UsageError:
                 raise UsageError(f"will not write over {path}, which is not a roster") from None
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UsageError(f"cannot write in {folder}: {error.strerror}") from None
-        members = {
-            name: Member(
-                address, known or PartyIdentity.kept_in(Path(folder, f"{name}.identity")).fingerprint
-            )
-            for name, (address, known) in given.items()
-        }
+        storage.make_folder(folder)
+        members = {}
+        for name, (address, fingerprint) in given.items():
+            if not fingerprint:
+                fingerprint = PartyIdentity.kept_in(Path(folder, f"{name}.identity")).fingerprint
+            members[name] = Member(address, fingerprint)
         roster = cls(members)
         roster._check()
         with storage.atomic_write(path) as file:
@@ -78,7 +79,7 @@ class Roster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def endpoint(self, name: str) -> tuple[str, int]:
         """Return the host and the port at which the party listens."""
-        return parse_endpoint(self.parties[name].address, f"the {name}'s address")
+        return parse_address(self.parties[name].address, f"the {name}'s address")
 
     def _check(self) -> None:
         _check_distinct({name: member.fingerprint for name, member in self.parties.items()}, "fingerprint")
@@ -93,21 +94,23 @@ class Roster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return "\n".join([*lines, ""])
 
 
-def parse_endpoint(text: str, what: str) -> tuple[str, int]:
-    """Read `HOST:PORT`, with an IPv6 host in brackets. `what` names the text in an error."""
-    match = re.fullmatch(r"(?:\[([0-9A-Za-z:.%]+)\]|([\w.-]+)):([0-9]{1,5})", text)
-    if not match or not 0 < int(match[3]) < 1 << 16:
-        raise UsageError(f"{what} must be HOST:PORT, with a port from 1 to 65535, not {text!r}")
-    return match[1] or match[2], int(match[3])
+def parse_address(text: str, what: str) -> tuple[str, int]:
+    """Read `HOST:PORT`, whose port may not be left out. `what` names the text in an error."""
+    with suppress(UsageError):
+        host, port = parse_endpoint(text, default_port=0)
+        if port:
+            return host, port
+    raise UsageError(f"{what} must be HOST:PORT, with a port from 1 to 65535, not {text!r}")
 
 
 def _parse_entry(name: str, text: str) -> tuple[str, str]:
+    """Return the address and the fingerprint, which is empty if the text has none."""
     if not re.fullmatch(r"\w[\w .-]{0,63}", name):
         raise UsageError(
             f"{name!r} cannot name a party's file: use up to 64 letters, digits, dots and dashes"
         )
     address, slash, fingerprint = text.partition("/")
-    parse_endpoint(address, f"the {name}'s address")
+    parse_address(address, f"the {name}'s address")
     if slash and not re.fullmatch("[0-9a-fA-F]{64}", fingerprint):
         raise UsageError(f"the {name}'s fingerprint must be 64 hexadecimal digits")
     return address, fingerprint.lower()

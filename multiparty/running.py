@@ -12,10 +12,10 @@ from ..parties.costs import Costs
 from ..parties.events import Sink
 from ..parties.simulation import Run, check_roles
 from ..protocol.core.party import Role
-from ..transport import tls
+from ..transport.endpoints import explain
 from .identity import PartyIdentity
 from .links import RosterMesh
-from .roster import Roster, parse_endpoint
+from .roster import Roster, parse_address
 
 WAIT_SECONDS = 60.0
 
@@ -40,18 +40,21 @@ async def run_party(
     check_roles(roles)
     if not 0 <= wait < math.inf:
         raise UsageError("the wait must be a number of seconds from 0 up")
-    roster, own = roster if isinstance(roster, Roster) else Roster.load(roster), PartyIdentity(identity)
-    _check_cast(roles, name, roster, own)
-    costs, start = Costs(), time.perf_counter()
-    mesh = RosterMesh(name, roster, own, protocol, wait)
+    if not isinstance(roster, Roster):
+        roster = Roster.load(roster)
+    own_identity = PartyIdentity(identity)
+    _check_roster(roles, name, roster, own_identity)
+    costs = Costs()
+    start = time.perf_counter()
+    mesh = RosterMesh(name, roster, own_identity, protocol, wait)
     actor = MeshActor(mesh, sinks=[costs, *sinks])
-    with listen if isinstance(listen, socket.socket) else _listener(name, roster, listen) as listener:
+    with _listener(name, roster, listen) as listener:
         await mesh.listen(listener)
         result = await actor.play(roles[name])
     return Run({name: result}, costs, time.perf_counter() - start)
 
 
-def _check_cast(roles: Mapping[str, Role], name: str, roster: Roster, identity: PartyIdentity) -> None:
+def _check_roster(roles: Mapping[str, Role], name: str, roster: Roster, identity: PartyIdentity) -> None:
     if name not in roles:
         raise UsageError(f"there is no role for {name!r}; the roles are {', '.join(roles):.200}")
     if missing := roles.keys() - roster.parties.keys():
@@ -62,10 +65,12 @@ def _check_cast(roles: Mapping[str, Role], name: str, roster: Roster, identity: 
         raise UsageError(f"the certificate in {identity.path} is not the {name}'s in the roster")
 
 
-def _listener(name: str, roster: Roster, listen: str | None) -> socket.socket:
-    host, port = parse_endpoint(listen, "the address to listen at") if listen else roster.endpoint(name)
+def _listener(name: str, roster: Roster, listen: str | socket.socket | None) -> socket.socket:
+    if isinstance(listen, socket.socket):
+        return listen
+    host, port = parse_address(listen, "the address to listen at") if listen else roster.endpoint(name)
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        failure = f"the {name} cannot listen at {host} port {port}: {tls.explain(error)}"
+        failure = f"the {name} cannot listen at {host} port {port}: {explain(error)}"
         raise UsageError(f"{failure}; --listen sets another address") from None

@@ -20,7 +20,10 @@ PLOT_FORMATS = ("svg", "pdf", "png")
 
 @dataclass(frozen=True)
 class Sweep:
-    """A row for each setting. It holds each figure's mean, and its standard deviation as `FIGURE_sd`."""
+    """The result of a sweep, with a row for each combination of settings.
+
+    A row holds the settings, each figure's mean, and its standard deviation as `FIGURE_sd`.
+    """
 
     settings: list[str]
     figures: list[str]
@@ -38,7 +41,9 @@ class Sweep:
 
         There is a line for each combination of the other settings, with bars of one standard deviation.
         """
-        x, y, suffix = x or self.settings[0], y or self.figures[0], Path(path).suffix.lower()[1:]
+        x = x or self.settings[0]
+        y = y or self.figures[0]
+        suffix = Path(path).suffix.lower().removeprefix(".")
         for name, choices in (x, self.settings), (y, self.figures), (suffix, PLOT_FORMATS):
             if name not in choices:
                 raise UsageError(f"cannot plot {name!r}; choose from {', '.join(choices)}")
@@ -48,14 +53,18 @@ class Sweep:
             raise UsageError("a plot needs Matplotlib: install deadpan with its `plot` extra") from None
         lines = defaultdict(list)
         for row in self.rows:
-            lines[", ".join(f"{name} {row[name]}" for name in self.settings if name != x)].append(row)
+            label = ", ".join(f"{name} {row[name]}" for name in self.settings if name != x)
+            lines[label].append(row)
         figure = Figure(figsize=(6, 4), layout="constrained")
         axes = figure.subplots()
         for label, rows in lines.items():
             places = [row[x] if isinstance(row[x], Real) else str(row[x]) for row in rows]
-            means, deviations = ([row[column] for row in rows] for column in (y, f"{y}_sd"))
+            means = [row[y] for row in rows]
+            deviations = [row[f"{y}_sd"] for row in rows]
             axes.errorbar(places, means, deviations, label=label, marker="o", capsize=3)
-        axes.set(xlabel=x, ylabel=y, **({"xscale": "log", "yscale": "log"} if log else {}))
+        axes.set(xlabel=x, ylabel=y)
+        if log:
+            axes.set(xscale="log", yscale="log")
         if len(self.settings) > 1:
             axes.legend()
         with storage.atomic_write(path) as file:
@@ -81,7 +90,8 @@ def sweep(measure: Callable[..., Any], settings: Mapping[str, Iterable[Any]], *,
         row = {**point, "repeats": repeats}
         for name in figures:
             numbers = [float(sample[name]) for sample in samples]
-            row |= {name: fmean(numbers), f"{name}_sd": stdev(numbers) if repeats > 1 else 0.0}
+            row[name] = fmean(numbers)
+            row[f"{name}_sd"] = stdev(numbers) if repeats > 1 else 0.0
         rows.append(row)
     return Sweep(list(values), figures, rows)
 

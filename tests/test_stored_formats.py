@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import deadpan
+from deadpan.multiparty.identity import PartyIdentity
+from deadpan.parties.service.access.tokens import Grant, Tokens
 from deadpan.protocol import Plan
 
 FOLDER = Path(__file__).with_name("formats")
@@ -58,3 +60,20 @@ def test_a_stored_transcript_of_a_users_protocol_is_whole():
 
 def test_a_stored_roster_is_whole():
     assert list(deadpan.Roster.load(FOLDER / "1-roster.toml").parties) == ["p0", "p1"]
+
+
+def test_a_stored_identity_of_a_party_is_the_one_in_its_roster():
+    identity = PartyIdentity(FOLDER / "1-party.identity")
+    assert identity.fingerprint == deadpan.Roster.load(FOLDER / "1-roster.toml").parties["p0"].fingerprint
+    identity.listening_context()  # raises unless the private key belongs to the certificate
+
+
+async def test_a_stored_identity_keeps_its_address_and_a_stored_token_is_admitted():
+    own_token, named_token = "276be2393887c51ce5224f18115c75c1", "393021a8821ac17fe3d3afb8071ab4f2"
+    fingerprint = "bb7b31908f059ad22c3ecbf5fbeaea4f33fa1b7ed9dca158c1334aef5a85c98f"
+    files = {"identity": FOLDER / "1-server.identity", "tokens": FOLDER / "1-tokens"}
+    assert Tokens(files["tokens"]).grants() == [Grant("shop", 600)]
+    async with deadpan.serve(FOLDER / "1-vectors.model", **files) as service:
+        assert service.address == f"deadpan://{own_token}@127.0.0.1:{service.port}/{fingerprint}"
+        async with deadpan.connect(service.address.replace(own_token, named_token)) as client:
+            assert (await client.classify([0.5, -1, 0])).label == "up"

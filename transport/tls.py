@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import os
 import socket
 import ssl
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 
 from ..errors import LinkError, PeerError, UsageError
 from ..storage import PathLike
+from .endpoints import explain
 from .tcp import TcpLink, Unreachable, without_delay
 
 
@@ -117,15 +117,6 @@ def peer_fingerprint(link: TcpLink) -> str | None:
     session = link.transport.get_extra_info("ssl_object") if link.transport else None
     certificate = session.getpeercert(binary_form=True) if session else None
     return fingerprint(certificate) if certificate else None
-
-
-def explain(error: Exception) -> str:
-    """Return the system's words for an error, which asyncio replaces with its own."""
-    number = getattr(error, "errno", None) or 0
-    # The resolver's numbers are not the system's, and on macOS they are positive too.
-    if number > 0 and not isinstance(error, socket.gaierror):
-        return os.strerror(number)
-    return getattr(error, "strerror", None) or str(error)
 
 
 def _load_certificate(

@@ -10,12 +10,13 @@ from ...protocol.core.keys import Keys, check_key_bits
 from ...protocol.suite import Suite
 from ...storage import PathLike
 from ...transport import tls
+from ...transport.endpoints import format_endpoint
 from ...transport.link import Link
 from ...transport.tcp import TIMEOUT, TcpLink, Unreachable
 from ..client import Client
 from ..events import Sink
 from .access import admission
-from .access.address import Address, endpoint
+from .access.address import Address
 
 VARIABLE = "DEADPAN_ADDRESS"
 HANDSHAKE_SECONDS = 15.0
@@ -38,7 +39,8 @@ def connect(
 
     With no `suite` it takes the fastest that the server offers, but prefers `paillier` if it is given
     `keys` or `key_bits`. `cert` and `key` are the client's own certificate, and `ca` is the authority behind
-    the server's. `timeout` is seconds with no sign of life; a server that computes gives one every two.
+    the server's. `timeout` is the seconds for which the server may be silent; one that computes sends a
+    heartbeat every two. A query whose link breaks is tried up to `retries` more times.
     """
     if not (address := address or os.environ.get(VARIABLE)):
         raise UsageError(f"give the address that `deadpan serve` printed, or set {VARIABLE} to it")
@@ -65,7 +67,7 @@ class _Dialler:
 
     async def __call__(self) -> Link:
         target, seconds = self._target, min(self._timeout, HANDSHAKE_SECONDS)
-        place = endpoint(target.host, target.port)
+        place = format_endpoint(target.host, target.port)
         connected = asyncio.Event()
         try:
             async with asyncio.timeout(seconds):

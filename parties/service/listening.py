@@ -8,8 +8,7 @@ import socket
 import psutil
 
 from ...errors import UsageError
-from ...transport.tls import explain
-from .access.address import endpoint
+from ...transport.endpoints import MAX_PORT, explain, format_endpoint
 from .workers.pool import InProcess, Pool
 
 LOOPBACK = "127.0.0.1"
@@ -20,14 +19,15 @@ log = logging.getLogger("deadpan.service")
 
 def listen(host: str, port: int) -> socket.socket:
     """Return a socket that listens there. Port 0 picks a free one."""
-    if not 0 <= port < 1 << 16:
+    if not 0 <= port <= MAX_PORT:
         raise UsageError(f"{port} is not a port: use 0 to 65535")
     try:
         # IPv4 first, so that `localhost` means the same on every machine.
-        family, *_, place = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM), key=lambda a: a[0])
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, place = min(found, key=lambda entry: entry[0])
         listener = socket.create_server(place, family=family, backlog=BACKLOG, dualstack_ipv6=host == "::")
     except (OSError, ValueError) as error:
-        raise UsageError(f"cannot listen on {endpoint(host, port)}: {explain(error)}") from None
+        raise UsageError(f"cannot listen on {format_endpoint(host, port)}: {explain(error)}") from None
     listener.setblocking(False)
     return listener
 

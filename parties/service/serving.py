@@ -7,7 +7,6 @@ import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
-from tempfile import TemporaryDirectory
 
 from rich.filesize import decimal
 
@@ -16,10 +15,11 @@ from ...protocol.plan.plan import Plan
 from ...protocol.suite import Suite, find_suite
 from ...recognition.model import Model, load_model_or_plan
 from ...storage import PathLike, read_bytes
+from ...transport.endpoints import parse_endpoint
 from ..server import DEFAULT_SUITES, Server
-from .access.address import Address, parse_endpoint
+from .access.address import Address
 from .access.identity import MAX_PEM_BYTES, Identity
-from .access.origin import Network
+from .access.origin import IpNetwork
 from .access.tokens import Tokens, digest
 from .accounting.ledger import Ledger
 from .accounting.needs import largest_connection
@@ -32,7 +32,10 @@ log = logging.getLogger("deadpan.service")
 
 
 class Service:
-    """A running server, as `serve` gives it. `host` and `port` say where it listens."""
+    """A running server, as `serve` gives it.
+
+    `host` and `port` say where it listens. `metrics_url` and `health_url` are None without `metrics`.
+    """
 
     def __init__(
         self,
@@ -48,11 +51,12 @@ class Service:
         self.metrics_url = f"{http_url}/metrics" if http_url else None
         self.health_url = f"{http_url}/health" if http_url else None
         self._address, self._suites, self._tokens = address, suites, tokens
-        self._pool, self._ledger, self._swapping = pool, ledger, asyncio.Lock()
+        self._pool, self._ledger = pool, ledger
+        self._swapping = asyncio.Lock()
 
     @property
     def address(self) -> str:
-        """What `connect` takes. It holds the token, so it is a secret."""
+        """The address to give to `connect`. It holds the token, so it is a secret."""
         return self._address.reveal()
 
     async def swap(self, model: Model | Plan | PathLike) -> None:
@@ -123,46 +127,39 @@ async def serve(
     if workers and os.name != "posix":
         raise UsageError("worker processes need Linux or macOS; run replicas instead")
     own = Identity.kept_in(identity) if identity else Identity.generate()
-    own = own.with_certificate(cert, key) if cert else own
+    if cert:
+        own = own.with_certificate(cert, key)
     authority = None if client_ca is None else read_bytes(client_ca, MAX_PEM_BYTES)
     # A bad certificate is named here, and not by each worker as it starts.
     own.context(authority)
     offered = [find_suite(suite) for suite in suites]
+    named_tokens = Tokens(tokens or None)
+    named_tokens.make_folder()
+
+    ledger = Ledger(limits or Limits(), digest(own.token), named_tokens)
+    server = _server(model, offered, ledger.memory.size)
+    ledger.new_connection_bytes = largest_connection(offered, server.plan.spec)
+    settings = Settings(own, ledger.limits, ledger.memory.size, authority, _networks(proxies), recorder)
+    pool = Pool(settings, server, ledger, workers) if workers else InProcess(settings, server, ledger)
+    del model, server  # so that a swap frees them
 
     async with AsyncExitStack() as stack:
-        named = Tokens(tokens or stack.enter_context(TemporaryDirectory(prefix="deadpan-tokens-")))
-        named.create()
-        ledger = Ledger(limits or Limits(), digest(own.token), named)
-        server = _server(model, offered, ledger.memory.size)
-        ledger.new_connection_bytes = largest_connection(offered, server.plan.spec)
-        settings = Settings(own, ledger.limits, ledger.memory.size, authority, _networks(proxies), recorder)
-        pool = Pool(settings, server, ledger, workers) if workers else InProcess(settings, server, ledger)
-        del model, server  # so that a swap frees them
-
         listener = stack.enter_context(listen(host, port))
-        bound, port = listener.getsockname()[:2]
-        if advertise:
-            public = parse_endpoint(advertise, port)
-        elif ipaddress.ip_address(bound).is_unspecified:
-            public = own_address(), port
-        else:
-            public = host, port
+        bound_host, port = listener.getsockname()[:2]
+        public_host = own_address() if ipaddress.ip_address(bound_host).is_unspecified else host
+        public = parse_endpoint(advertise, port) if advertise else (public_host, port)
+        address = Address(*public, own.token, own.fingerprint)
         http_url = None
         if metrics is not None:
-            place = parse_endpoint(f"{LOOPBACK}:{metrics}" if str(metrics).isdigit() else str(metrics), 0)
-            http_url = stack.enter_context(ledger.metrics.published(*place, lambda: pool.healthy))
+            pages = ledger.metrics.published(*_metrics_endpoint(metrics), is_healthy=lambda: pool.healthy)
+            http_url = stack.enter_context(pages)
 
         stack.push_async_callback(pool.drain)
         await pool.start()
-        if unsafe := [suite.name for suite in offered if not suite.resists_cheating]:
-            log.warning(
-                "a client that cheats can copy the model under %s; offer that only to clients you trust",
-                ", ".join(unsafe),
-            )
+        _warn_of_unsafe_suites(offered)
         accepting = asyncio.create_task(accept_forever(listener, pool))
         try:
-            address = Address(*public, own.token, own.fingerprint)
-            yield Service(address, (bound, port), http_url, offered, pool, ledger, named)
+            yield Service(address, (bound_host, port), http_url, offered, pool, ledger, named_tokens)
         finally:
             accepting.cancel()
             await asyncio.wait([accepting])
@@ -186,7 +183,20 @@ def _server(model: Model | Plan | PathLike, suites: list[Suite], memory_bytes: i
     raise UsageError(f"cannot serve this model: {reasons[0]}")
 
 
-def _networks(proxies: Iterable[str]) -> list[Network]:
+def _metrics_endpoint(setting: int | str) -> tuple[str, int]:
+    text = str(setting)
+    return parse_endpoint(f"{LOOPBACK}:{text}" if text.isdigit() else text, default_port=0)
+
+
+def _warn_of_unsafe_suites(suites: list[Suite]) -> None:
+    if unsafe := [suite.name for suite in suites if not suite.resists_cheating]:
+        log.warning(
+            "a client that cheats can copy the model under %s; offer that only to clients you trust",
+            ", ".join(unsafe),
+        )
+
+
+def _networks(proxies: Iterable[str]) -> list[IpNetwork]:
     try:
         return [ipaddress.ip_network(proxy, strict=False) for proxy in proxies]
     except ValueError as error:

@@ -207,5 +207,10 @@ async def test_a_server_that_never_answered_is_not_retried(monkeypatch):
 def test_a_client_imports_nothing_of_the_server():
     script = "import deadpan, sys; deadpan.connect; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    heavy = "cryptography.x509", "deadpan.parties.server", "loky", "prometheus_client", "psutil"
+    heavy = (
+        "cryptography.x509",
+        "deadpan.parties.server",
+        "deadpan.parties.service.accounting",
+        "prometheus_client",
+    )
     assert "deadpan.parties.client" in modules and not set(heavy) & set(modules)

@@ -89,7 +89,7 @@ async def test_each_input_counts_against_the_rate():
 
 async def test_a_batch_over_the_rate_is_paced_and_not_refused(four_at_once, monkeypatch):
     monkeypatch.setattr("deadpan.parties.service.accounting.rate.MINUTE", 10**9 // 2)
-    monkeypatch.setattr(ledger, "LONGEST_HOLD", 0)
+    monkeypatch.setattr(ledger, "MAX_HOLD", 0)
     async with (
         serve(PLAN, limits=Limits(queries_per_minute=3)) as service,
         connect(service.address) as client,

@@ -141,12 +141,13 @@ async def test_the_command_serves_records_and_drains_on_sigterm(trained, tmp_pat
         assert token not in path.read_bytes() and list(Transcript(path).messages(kind="Query"))
 
 
-async def test_no_process_outlives_a_killed_server(trained):
+async def test_a_killed_server_leaves_no_process_and_no_temporary_file(trained, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     async with serving(trained.path, "--workers=1") as (server, _):
         family = psutil.Process(server.pid).children(recursive=True)
         server.send_signal(signal.SIGKILL)
         await until(lambda: not any(map(is_alive, family)))
-    assert family
+    assert family and not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

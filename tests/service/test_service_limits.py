@@ -49,13 +49,13 @@ def test_the_default_never_refuses_one_user_who_waits_as_told():
     now = 0.0
     rate = RateLimiter(Limits().queries_per_minute, lambda: round(now * 1e9))
     for _ in range(20_000):
-        wait = rate.reserve("client", ledger.LONGEST_HOLD)
+        wait = rate.reserve("client", ledger.MAX_HOLD)
         assert wait < 0.1
         now += wait + 0.002
 
 
 def new_ledger(**limits):
-    return Ledger(Limits(**limits), "own", Tokens("nowhere"))
+    return Ledger(Limits(**limits), "own", Tokens())
 
 
 async def test_a_dead_workers_connections_and_memory_are_freed_but_its_queries_still_count():

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import threading
+from contextlib import closing
 
 import av
 import numpy as np
@@ -142,6 +143,36 @@ def test_a_piped_video_is_tracked_and_a_cut_one_is_named(client):
     with pytest.raises(UsageError, match="cut short"):
         results.extend(client.track(whole[: len(whole) // 2], step=100))
     assert [result.label for result in results] == ["happiness"]
+
+
+@pytest.mark.parametrize("container", ["matroska", "mpegts"])
+def test_a_live_video_is_answered_before_it_ends_and_like_a_file(client, container):
+    whole = video(FILM * 15, container)
+    reading, writing = os.pipe()
+    answered, in_time = threading.Event(), []
+
+    def write():
+        with os.fdopen(writing, "wb") as file:
+            file.write(whole[:-1000])
+            file.flush()
+            in_time.append(answered.wait(20))
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    with os.fdopen(reading, "rb") as live, closing(client.classify_files([live])) as answers:
+        query, result = next(answers)
+        answered.set()
+        live.read()
+    writer.join()
+    from_file, _ = next(client.classify_files([video(FILM[:3], container)]))
+    assert (in_time, result.label, query.place) == ([True], "happiness", from_file.place)
+
+
+def test_a_live_video_that_breaks_off_ends_with_a_failed_input(client):
+    whole = video(FILM, "matroska")
+    with pipe(whole[: len(whole) // 2]) as cut:
+        *windows, (_, last) = client.classify_files([cut])
+    assert windows[0][1].label == "happiness" and "cut short" in last.error
 
 
 def test_the_command_reads_standard_input(model, tmp_path):

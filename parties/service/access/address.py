@@ -4,12 +4,10 @@ import re
 from dataclasses import dataclass, field
 
 from ....errors import UsageError
+from ....transport.endpoints import format_endpoint, parse_endpoint
 
 PORT = 7733
 TOKEN_BYTES = 16
-ENDPOINT = re.compile(
-    r"(?:\[(?P<ipv6>[0-9a-f]*:[\w:.%-]+)\]|(?P<host>[\w.-]+))(?::(?P<port>[0-9]{1,5}))?", re.I
-)
 ADDRESS = re.compile(r"(?:deadpan://)?([0-9a-f]{32})@([^/]+)(?:/([0-9a-f]{64})?)?", re.I)
 
 
@@ -21,12 +19,13 @@ class Address:
     port: int
     token: bytes = field(repr=False)
     fingerprint: str = ""
-    """SHA-256 of the server's certificate. Without it, an authority must vouch for the host's name."""
+    """The SHA-256 of the server's certificate. Without it, an authority must vouch for the host's name."""
 
     @classmethod
     def parse(cls, text: str) -> "Address":
         """Read an address, without the quotes and line breaks that a chat adds. Errors never quote it."""
-        if not (match := ADDRESS.fullmatch("".join(text.split()).strip("\"'`<>"))):
+        tidied = "".join(text.split()).strip("\"'`<>")
+        if not (match := ADDRESS.fullmatch(tidied)):
             raise UsageError(
                 "the address is not deadpan://TOKEN@HOST:PORT/FINGERPRINT; "
                 "paste the whole line that `deadpan serve` printed"
@@ -37,17 +36,4 @@ class Address:
 
     def reveal(self) -> str:
         """Return the address as text, which holds the token."""
-        return f"deadpan://{self.token.hex()}@{endpoint(self.host, self.port)}/{self.fingerprint}"
-
-
-def parse_endpoint(text: str, port: int) -> tuple[str, int]:
-    """Read HOST or HOST:PORT, with an IPv6 host in brackets. `port` is the default."""
-    match = ENDPOINT.fullmatch(text)
-    if not match or int(match["port"] or 0) >= 1 << 16:
-        raise UsageError("expected HOST or HOST:PORT, with a port below 65536 and an IPv6 host in brackets")
-    return match["ipv6"] or match["host"], int(match["port"] or port)
-
-
-def endpoint(host: str, port: int) -> str:
-    """Write a host and a port as `parse_endpoint` reads them."""
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        return f"deadpan://{self.token.hex()}@{format_endpoint(self.host, self.port)}/{self.fingerprint}"

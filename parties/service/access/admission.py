@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from ....errors import AccessDenied, PeerError
-from ....protocol.core.messages import OVERHEAD, Message, Refusal, decode, encode
+from ....protocol.core.messages import MAX_REASON, OVERHEAD, Message, Refusal, decode, encode
 from ....transport.link import Link
 
 
@@ -22,7 +22,7 @@ class Admitted(Message, frozen=True, forbid_unknown_fields=False):
 class Denied(Message, frozen=True, forbid_unknown_fields=False):
     """The server's answer to a token or certificate that it does not accept, so a retry is of no use."""
 
-    reason: Annotated[str, Meta(max_length=200)]
+    reason: Annotated[str, Meta(max_length=MAX_REASON)]
 
 
 async def present(link: Link, token: bytes) -> None:
@@ -32,7 +32,7 @@ async def present(link: Link, token: bytes) -> None:
     try:
         denial = decode(frame, Denied)
     except PeerError:
-        decode(frame, Admitted, "server")
+        decode(frame, Admitted, "server")  # raises for anything else, such as a refusal
     else:
         raise AccessDenied(f"the server refused: {denial.reason}")
 
@@ -49,4 +49,4 @@ async def receive_token(link: Link) -> bytes:
 def refusal(error: PeerError) -> bytes:
     """Return the frame that tells a client why it is not admitted."""
     kind = Denied if isinstance(error, AccessDenied) else Refusal
-    return encode(kind(str(error)[:200]))
+    return encode(kind(str(error)[:MAX_REASON]))

@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import ssl
+import stat
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -52,7 +53,8 @@ class Identity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @classmethod
     def generate(cls) -> "Identity":
         """Make a new token, and a self-signed certificate that does not expire."""
-        key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=deadpan")
+        key = ec.generate_private_key(ec.SECP256R1())
+        name = x509.Name.from_rfc4514_string("CN=deadpan")
         since = datetime.now(UTC) - timedelta(days=1)
         draft = x509.CertificateBuilder(
             name, name, key.public_key(), x509.random_serial_number(), since, NEVER
@@ -69,15 +71,15 @@ class Identity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if not Path(path).exists():
             storage.save(path, "identity", FORMAT, cls.generate(), replace=False)
         identity = storage.load(path, "identity", FORMAT, cls)
-        if os.name == "posix" and Path(path).stat().st_mode & 0o007:
+        if os.name == "posix" and Path(path).stat().st_mode & stat.S_IRWXO:
             log.warning("every user of this machine can read %s; chmod 600 it", path)
         return identity
 
     def with_certificate(self, cert: PathLike, key: PathLike | None) -> "Identity":
         """Return the same token under the user's own certificate, whose file may also hold the key."""
-        pems = (storage.read_bytes(path, MAX_PEM_BYTES) for path in (cert, key or cert))
         try:
-            return Identity(self.token, *pems)
+            certificate = storage.read_bytes(cert, MAX_PEM_BYTES)
+            return Identity(self.token, certificate, storage.read_bytes(key or cert, MAX_PEM_BYTES))
         except UsageError as error:
             raise UsageError(f"cannot use the certificate {cert}: {error}") from None
 

@@ -17,11 +17,11 @@ from .needs import CONNECTION_BYTES
 from .rate import RateLimiter
 from .reports import Answered, Asked, Entered, Heartbeat, Left, Report, Verdict
 
-LONGEST_HOLD = 5.0
+MAX_HOLD = 5.0
 """Seconds that a single input over the rate may wait for its turn. One that would wait longer is refused."""
-LONGEST_BATCH_HOLD = 1800.0
+MAX_BATCH_HOLD = 1800.0
 """The same for a batch, whose sender would sooner be slowed than stopped. A link waits twice as long."""
-LONGEST_MEMORY_WAIT = 600.0
+MAX_MEMORY_WAIT = 600.0
 WARNINGS_A_MINUTE = 60
 DENIED = Verdict("the token is wrong, or has been revoked", denied=True)
 
@@ -50,7 +50,7 @@ class Entry:
 
 
 class Ledger:
-    """Answers the workers' reports. `own_token` is the digest of the token in the server's address."""
+    """The ledger answers the workers' reports. `own_token` is the digest of the server's own token."""
 
     def __init__(self, limits: Limits, own_token: str, tokens: Tokens) -> None:
         self.limits, self._own_token, self._tokens = limits, own_token, tokens
@@ -63,7 +63,9 @@ class Ledger:
         self._rates: dict[int, RateLimiter] = {}
         self._warnings = RateLimiter(WARNINGS_A_MINUTE)
         self._entries: dict[tuple[Hashable, int], Entry] = {}
+        """The admitted connections, by their worker and their number within it."""
         self._connections: Counter[str] = Counter()
+        """How many of them each client has."""
 
     async def record(self, worker: Hashable, report: Report) -> Verdict:
         """Take a report into account, and return the verdict. Only the verdict on a query may take time."""
@@ -88,8 +90,9 @@ class Ledger:
 
     def forget(self, worker: Hashable) -> None:
         """Close the entries of a worker that has ended."""
-        for key in [key for key in self._entries if key[0] == worker]:
-            self._close(key)
+        for owner, connection in list(self._entries):
+            if owner == worker:
+                self._close((owner, connection))
         self.memory.observe(worker, 0)
 
     def _enter(self, worker: Hashable, entered: Entered) -> Verdict:
@@ -101,26 +104,32 @@ class Ledger:
         else:
             return DENIED
         entry = Entry(client, title, entered.token_digest, grant, self.new_connection_bytes)
-        if self._connections[entry.client] >= self.limits.connections_per_client:
-            return Verdict(f"this client is at its limit of {self.limits.connections_per_client} connections")
-        if len(self._entries) >= self.limits.connections:
-            return Verdict(f"it is at its limit of {self.limits.connections} connections")
-        kept = sum(other.connection_bytes for other in self._entries.values())
-        if self._entries and kept + entry.connection_bytes > self.memory.size:
-            return Verdict(f"its memory budget allows only {len(self._entries)} connections")
+        if refusal := self._reason_not_to_admit(entry):
+            return Verdict(refusal)
         self._entries[worker, entered.connection] = entry
         self._connections[entry.client] += 1
         log.info("%s: admitted", printable(entry.title))
         return Verdict()
 
+    def _reason_not_to_admit(self, entry: Entry) -> str | None:
+        if self._connections[entry.client] >= self.limits.connections_per_client:
+            return f"this client is at its limit of {self.limits.connections_per_client} connections"
+        if len(self._entries) >= self.limits.connections:
+            return f"it is at its limit of {self.limits.connections} connections"
+        in_use = sum(other.connection_bytes for other in self._entries.values())
+        if self._entries and in_use + entry.connection_bytes > self.memory.size:
+            return f"its memory budget allows only {len(self._entries)} connections"
+        return None
+
     async def _ask(self, worker: Hashable, entry: Entry, asked: Asked) -> Verdict:
+        """Hold a query back until the rate limit and the memory budget allow it, or refuse it."""
         if self._is_revoked(entry):
             return DENIED
         if asked.connection_bytes is not None:
             entry.connection_bytes = asked.connection_bytes
         # The last query of a long batch may hold a single input.
         entry.has_batched = entry.has_batched or asked.count > 1
-        longest = LONGEST_BATCH_HOLD if entry.has_batched else LONGEST_HOLD
+        longest = MAX_BATCH_HOLD if entry.has_batched else MAX_HOLD
         rate = self._rate_of(entry)
         if wait := rate.reserve(entry.client, longest, asked.count):
             self.metrics.count_over_rate(entry.grant)
@@ -132,10 +141,10 @@ class Ledger:
                 return DENIED
         entry.claim = self.memory.claim(entry.client, asked.memory)
         try:
-            async with asyncio.timeout(LONGEST_MEMORY_WAIT):
+            async with asyncio.timeout(MAX_MEMORY_WAIT):
                 await entry.claim.granted.wait()
         except TimeoutError:
-            return Verdict(f"it had no memory for this query in {LONGEST_MEMORY_WAIT:g} s; try again later")
+            return Verdict(f"it had no memory for this query in {MAX_MEMORY_WAIT:g} s; try again later")
         return Verdict(cores=self._share_of_cores(worker))
 
     def _is_revoked(self, entry: Entry) -> bool:
@@ -149,7 +158,7 @@ class Ledger:
         return self._rates[per_minute]
 
     def _share_of_cores(self, worker: Hashable) -> int:
-        """The workers with a query share the cores, so a query on a quiet server has them all."""
+        """Divide the cores among the workers with a query, so that a lone query has them all."""
         busy = {owner for (owner, _), entry in self._entries.items() if entry.claim}
         return max(1, cores.available() // len(busy | {worker}))
 

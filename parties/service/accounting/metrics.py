@@ -7,12 +7,11 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, make_wsgi_app, start_http_server
 
 from ....errors import UsageError
-from ....transport.tls import explain
-from ..access.address import endpoint
+from ....transport.endpoints import explain, format_endpoint
 from ..access.tokens import Grant
 from .reports import Left
 
-SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300)
+BUCKETS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300)
 
 
 class Metrics:
@@ -27,7 +26,7 @@ class Metrics:
         self.swaps = Counter("model_swaps", "Changes of model that were tried.", ["outcome"], **ours)
         self._closed = Counter("connections_closed", "Connections that ended.", ["outcome"], **ours)
         self._queries = Counter("queries", "Inputs answered.", ["suite"], **ours)
-        self._seconds = Histogram("query_seconds", "Time to answer.", ["suite"], buckets=SECONDS, **ours)
+        self._seconds = Histogram("query_seconds", "Time to answer.", ["suite"], buckets=BUCKETS, **ours)
         self._over_rate = Counter("queries_over_rate", "Queries held or refused by the rate limit.", **ours)
         self._sent = Counter("sent_bytes", "Bytes sent on connections that ended.", **ours)
         self._received = Counter("received_bytes", "Bytes received on connections that ended.", **ours)
@@ -75,10 +74,11 @@ class Metrics:
         try:
             server, _ = start_http_server(port, host, self.registry)
         except OSError as error:
-            raise UsageError(f"cannot serve metrics on {endpoint(host, port)}: {explain(error)}") from None
+            place = format_endpoint(host, port)
+            raise UsageError(f"cannot serve metrics on {place}: {explain(error)}") from None
         server.set_app(respond)
         with server:
             try:
-                yield f"http://{endpoint(host, server.server_port)}"
+                yield f"http://{format_endpoint(host, server.server_port)}"
             finally:
                 server.shutdown()

@@ -4,7 +4,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 
-MINUTE = 60 * 10**9
+MINUTE = 60 * 10**9  # in nanoseconds
 
 
 class RateLimiter:

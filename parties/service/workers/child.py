@@ -76,9 +76,8 @@ class Child:
         with suppress(LinkError):
             while True:
                 self._changed.clear()
-                await self._report(
-                    Heartbeat(not self._stopping.is_set(), self._generation, memory.resident())
-                )
+                available = not self._stopping.is_set()
+                await self._report(Heartbeat(available, self._generation, memory.resident()))
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._changed.wait(), HEARTBEAT_SECONDS)
 
@@ -116,5 +115,6 @@ if __name__ == "__main__":
     # While a long step runs in pure Python, the event loop waits this long for each turn at the GIL.
     sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the supervisor reloads the model
+    pipe_descriptor, socket_descriptor = map(int, sys.argv[1:])
     with suppress(EOFError):
-        asyncio.run(main(Connection(int(sys.argv[1])), socket.socket(fileno=int(sys.argv[2]))))
+        asyncio.run(main(Connection(pipe_descriptor), socket.socket(fileno=socket_descriptor)))

@@ -30,7 +30,7 @@ SECOND_LOOK_SECONDS = 0.1
 WATCH_SECONDS = 1.0
 """How often a query that is held back looks whether its client is still there."""
 BATCHES_IN_BUDGET = 8
-"""A batch is kept to this fraction of the memory budget, so that several clients' can run at once."""
+"""Batches are kept so small that this many fit in the memory budget, for several clients to run at once."""
 
 
 class Owner(Protocol):
@@ -158,6 +158,7 @@ class ServedConnection(Gate):
             verdict.cancel()
 
     async def _admit(self, sock: socket.socket) -> None:
+        """Take the socket through TLS and the token, and tell the client whether it is admitted."""
         record, settings, link = self.record, self._settings, self.link
         sock.setblocking(False)
         try:
@@ -165,17 +166,7 @@ class ServedConnection(Gate):
                 record.origin = await origin(sock, settings.proxies)
                 await tls.accept(sock, self._worker.context, link)
                 token = await admission.receive_token(link)
-            if settings.client_ca:
-                if not (fingerprint := tls.peer_fingerprint(link)):
-                    raise AccessDenied("a client certificate is required")
-                record.origin = f"certificate {fingerprint[:32]}"
-            entered = Entered(self._number, record.origin, tokens.digest(token))
-            verdict = await self._worker.report(entered)
-            if verdict.refusal and not verdict.denied:
-                # The client's last connection may have closed a moment ago, unknown to the ledger.
-                await asyncio.sleep(SECOND_LOOK_SECONDS)
-                verdict = await self._worker.report(entered)
-            _raise_if_refused(verdict)
+            await self._check_in(token)
         except PeerError as error:
             if not self.dismissal:
                 with suppress(LinkError):
@@ -184,6 +175,20 @@ class ServedConnection(Gate):
             raise
         self.admitted = True
         await link.send(encode(admission.Admitted()))
+
+    async def _check_in(self, token: bytes) -> None:
+        """Raise `PeerError` unless the client has any certificate that it needs, and the ledger admits it."""
+        if self._settings.client_ca:
+            if not (fingerprint := tls.peer_fingerprint(self.link)):
+                raise AccessDenied("a client certificate is required")
+            self.record.origin = f"certificate {fingerprint[:32]}"
+        entered = Entered(self._number, self.record.origin, tokens.digest(token))
+        verdict = await self._worker.report(entered)
+        if verdict.refusal and not verdict.denied:
+            # The client's last connection may have closed a moment ago, unknown to the ledger.
+            await asyncio.sleep(SECOND_LOOK_SECONDS)
+            verdict = await self._worker.report(entered)
+        _raise_if_refused(verdict)
 
     @asynccontextmanager
     async def _time_limit(
@@ -211,6 +216,7 @@ def _raise_if_refused(verdict: Verdict) -> None:
 
 
 def _outcome(error: Exception, admitted: bool) -> tuple[Outcome, str]:
+    """Return how a connection that failed with this error is counted, and the reason for the log."""
     if isinstance(error, CheatDetected):
         return "cheated", str(error)
     if isinstance(error, PeerError | TokenRevoked):

@@ -55,7 +55,9 @@ class Pool:
 
     def __init__(self, settings: Settings, server: Server, ledger: Ledger, size: int) -> None:
         self._settings, self._ledger, self._size = settings, ledger, size
-        self._generation, self._pickled_model = 0, cloudpickle.dumps((0, server))
+        self._generation = 0
+        """How many times the model has been swapped."""
+        self._pickled_model = cloudpickle.dumps((self._generation, server))
         self._workers: list[WorkerProcess] = []
         self._supervisors: list[asyncio.Task[None]] = []
         self._running = False
@@ -65,12 +67,13 @@ class Pool:
     @property
     def healthy(self) -> bool:
         """Whether a new connection would be served."""
+        # The list is copied because the health check asks from another thread.
         return self._running and any(worker.responsive for worker in list(self._workers))
 
     async def start(self) -> None:
         """Start the workers, and wait until all are ready."""
         self._supervisors = [asyncio.create_task(self._supervise()) for _ in range(self._size)]
-        while sum(worker.available for worker in self._workers) < self._size:
+        while len(self._available()) < self._size:
             await self._next_change()
             for supervisor in self._supervisors:
                 if supervisor.done():
@@ -79,9 +82,10 @@ class Pool:
 
     async def take(self, sock: socket.socket) -> None:
         """Give a socket to the responsive worker that has the fewest."""
-        while not (available := [worker for worker in self._workers if worker.available]):
+        while not (available := self._available()):
             await self._next_change()
-        min(available, key=lambda worker: (not worker.responsive, worker.load)).take(sock)
+        responsive = [worker for worker in available if worker.responsive]
+        min(responsive or available, key=lambda worker: worker.load).take(sock)
 
     async def swap(self, server: Server) -> None:
         """Send every worker a new model, and wait until each has it or has been replaced."""
@@ -90,7 +94,7 @@ class Pool:
         self._pickled_model = cloudpickle.dumps((generation, server))
         for worker in self._workers:
             worker.swap(self._pickled_model)
-        while any(worker.available and worker.generation < generation for worker in self._workers):
+        while any(worker.generation < generation for worker in self._available()):
             await self._next_change()
 
     async def drain(self) -> None:
@@ -141,6 +145,9 @@ class Pool:
         elif isinstance(report, Left):
             worker.load -= 1
         return await self._ledger.record(worker, report)
+
+    def _available(self) -> list[WorkerProcess]:
+        return [worker for worker in self._workers if worker.available]
 
     async def _next_change(self) -> None:
         self._changed.clear()

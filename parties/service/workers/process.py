@@ -108,12 +108,15 @@ class WorkerProcess:
         finally:
             for task in answering:
                 task.cancel()
-            self._process.kill()
-            self._process.wait()
-            self._sender.shutdown()
-            self._pipe.close()
+            self._kill()
             if link:
                 link.abort()
             else:
                 self._socket.close()
         return self._process.returncode
+
+    def _kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._sender.shutdown()
+        self._pipe.close()

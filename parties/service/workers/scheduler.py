@@ -24,6 +24,7 @@ class Scheduler:
         self.connections = 0
         self.threads = ThreadPoolExecutor(most_connections, "deadpan-step", release_the_lock)
         self._queues: WeakValueDictionary[tuple[str | None, bool], asyncio.Lock] = WeakValueDictionary()
+        """The locks by client, or None for the whole worker, and by whether they are for brief steps."""
 
     def queues(self, client: str, *, brief: bool) -> list[asyncio.Lock]:
         """Return the locks that a step takes in turn: its own client's, and then the whole worker's."""
@@ -48,7 +49,8 @@ class SharedHost(Host):
 
     def __init__(self, scheduler: Scheduler, client: str) -> None:
         super().__init__(scheduler.threads)
-        self._scheduler, self._turn_ends = scheduler, 0.0
+        self._scheduler = scheduler
+        self._turn_ends = 0.0
         self._queues = {brief: scheduler.queues(client, brief=brief) for brief in (False, True)}
 
     async def compute(self, work: Callable[[], T], *, brief: bool = False) -> T:
@@ -66,7 +68,9 @@ class SharedHost(Host):
             return await super().compute(work, brief=brief)
 
     async def wait(self, event: Coroutine[Any, Any, T], idle_work: IdleWork) -> T:
-        return await (event if self._crowded else super().wait(event, idle_work))
+        if self._crowded:
+            return await event
+        return await super().wait(event, idle_work)
 
     @property
     def _crowded(self) -> bool:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from ...events import Sink
 from ..access.identity import Identity
-from ..access.origin import Network
+from ..access.origin import IpNetwork
 from ..limits import Limits
 
 Recorder = Callable[[], AbstractContextManager[Sink]]
-"""Called for each admitted connection, to give the sink that records it."""
+"""A function that is called for each admitted connection, and gives the sink that records it."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,5 +21,5 @@ class Settings:
     limits: Limits
     memory_bytes: int
     client_ca: bytes | None
-    proxies: Sequence[Network]
+    proxies: Sequence[IpNetwork]
     recorder: Recorder | None

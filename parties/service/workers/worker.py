@@ -29,8 +29,8 @@ class Worker:
         """Begin to serve an accepted socket."""
         self._make_room_for_a_handshake()
         connection = ServedConnection(self, next(self._numbers))
-        self._connections[connection] = asyncio.create_task(connection.run(sock))
-        self._connections[connection].add_done_callback(lambda _: self._connections.pop(connection))
+        task = self._connections[connection] = asyncio.create_task(connection.run(sock))
+        task.add_done_callback(lambda _: self._connections.pop(connection))
 
     def swap(self, server: Server) -> None:
         """Serve another model. Each open connection ends between two queries, and its client dials again."""
@@ -60,4 +60,5 @@ class Worker:
         handshakes = [other for other in self._connections if not other.admitted and not other.dismissal]
         if len(handshakes) >= MAX_HANDSHAKES:
             by_origin = Counter(other.record.origin for other in handshakes)
-            max(handshakes, key=lambda other: by_origin[other.record.origin]).dismiss("too many handshakes")
+            oldest = max(handshakes, key=lambda other: by_origin[other.record.origin])  # the first of equals
+            oldest.dismiss("too many handshakes")
