@@ -65,7 +65,9 @@ class UnmaskedSlots(Planted, Projection):
     """Only the slot that the client needs is masked."""
 
     def slot_masks(self, rows: int, slots: int, bits: int) -> np.ndarray:
-        return super().slot_masks(rows, slots, bits) * (np.arange(slots) == slots // 2)
+        masks = super().slot_masks(rows, slots, bits)
+        masks[:, np.arange(slots) != slots // 2] = 0
+        return masks
 
 
 class VariableLength(Planted, Projection):
@@ -103,8 +105,10 @@ class SplitNonce(Planted, PaillierKeys):
             self.holder.randomisers = RandomnessPool(self._split, step=1, guess=0, most=0)
 
     def _split(self, count: int) -> list[int]:
-        (p2, q2), make = self.holder.squares, self.holder.make_randomisers
-        return modular.combine([r % p2 for r in make(count)], p2, [r % q2 for r in make(count)], q2)
+        p_squared, q_squared = self.holder.squares
+        modulo_p = [r % p_squared for r in self.holder.make_randomisers(count)]
+        modulo_q = [r % q_squared for r in self.holder.make_randomisers(count)]
+        return modular.combine(modulo_p, p_squared, modulo_q, q_squared)
 
 
 class NoShuffle(Planted, Comparison):
@@ -122,11 +126,14 @@ class FixedDirection(Planted, Comparison):
 
 
 class NoEqualityTerm(Planted, Comparison):
-    """A term that is never zero stands in its place, so equal values never show a zero."""
+    """The term for equality is replaced by 1, so equal values never show a zero."""
 
     def terms(self, alpha: np.ndarray, beta: Ciphertexts, s: np.ndarray) -> Ciphertexts:
-        terms, l = super().terms(alpha, beta, s), alpha.shape[1]
-        return terms.where(np.arange(len(terms)) % (l + 1) < l, beta.scheme.plain([1] * len(terms)))
+        terms = super().terms(alpha, beta, s)
+        count, bits = alpha.shape
+        # Each comparison has a term for each bit, and then the one for equality.
+        is_kept = np.tile([True] * bits + [False], count)
+        return terms.where(is_kept, beta.scheme.plain([1] * len(terms)))
 
 
 class EarlyExit(Planted, Comparison):
@@ -144,15 +151,16 @@ class DistanceInAnswer(Planted):
 
     def reveal(self, x: Numbers, bits: int | None = None) -> Steps[list[int]]:
         whole = yield from super().reveal(x)  # pyright: ignore[reportAttributeAccessIssue]
-        return [key % (1 << (bits or x.bits)) for key in whole]
+        wanted = x.bits if bits is None else bits
+        return [key % (1 << wanted) for key in whole]
 
 
 class DgkDistanceInAnswer(DistanceInAnswer, DgkEngine):
-    """That flaw, under `paillier`."""
+    """Plants `DistanceInAnswer` under `paillier`."""
 
 
 class GarbledDistanceInAnswer(DistanceInAnswer, GarbledEngine):
-    """That flaw, in the suites that garble."""
+    """Plants `DistanceInAnswer` in the suites that garble."""
 
 
 class TweakRestart(Planted, GarbledEngine):
@@ -183,7 +191,6 @@ class Flaw(NamedTuple):
 
     substitutes: dict[Any, type[Part]]
     suites: tuple[str, ...]
-    """Those that have the part."""
 
 
 _DGK = ("paillier", "paillier-unpacked")
@@ -211,11 +218,13 @@ FLAWS = {
 
 
 def flawed(flaw: str, suite: str | None = None) -> Suite:
-    """A suite with one of `FLAWS` planted in it: by default the first suite that has the part."""
+    """Return a suite with the named flaw planted in it. By default it is the first suite that has the part."""
     if flaw not in FLAWS:
         raise UsageError(f"{flaw!r} is not a planted flaw; choose from {', '.join(FLAWS)}")
     substitutes, suites = FLAWS[flaw]
-    if suite not in (None, *suites):
+    if suite is None:
+        suite = suites[0]
+    if suite not in suites:
         raise UsageError(f"{flaw} cannot be planted in suite {suite!r}; choose from {', '.join(suites)}")
-    sound = SUITES[suite or suites[0]]
+    sound = SUITES[suite]
     return replace(sound, name=f"{sound.name} with {flaw}", substitutes={**sound.substitutes, **substitutes})

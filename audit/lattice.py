@@ -35,11 +35,14 @@ class AuditedRlweProduct(RlweProduct):
 
     def decrypt(self, layout: Layout, key: SecretKey, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Open each coefficient's signed noise, and its size in bits, on the way to the plaintexts."""
-        parameters, wanted = layout.parameters, layout.packing.wanted(*b.shape[1:])
+        parameters = layout.parameters
+        wanted = layout.packing.wanted(*b.shape[1:])
         words = key.phases(a, b, layout.packing.stride, wanted, keep=parameters.modulus_bits)
         scale = 1 << parameters.scale_bits
         numbers: list[list[int]] = words.reshape(len(words), -1).T.tolist()
-        phases = [sum(word << WORD * index for index, word in enumerate(number)) for number in numbers]
-        noise = self.party.opened("noise", [(phase + scale // 2) % scale - scale // 2 for phase in phases])
+        phases = [sum(word << (WORD * index) for index, word in enumerate(number)) for number in numbers]
+        # A phase is the plaintext times the scale, plus the noise.
+        noise = [(phase + scale // 2) % scale - scale // 2 for phase in phases]
+        self.party.opened("noise", noise)
         self.party.opened("noise-bits", [value.bit_length() for value in noise])
         return super().decrypt(layout, key, a, b)

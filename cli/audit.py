@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +11,9 @@ from ..errors import UsageError
 from .destinations import check_destination
 from .help import GroupedCommand
 from .output import warn
+
+if TYPE_CHECKING:
+    from ..audit.leakage.report import Report
 
 
 @click.command(
@@ -50,28 +54,39 @@ def audit(
     if cheating:
         from ..audit.cheating.trial import try_cheats
 
-        if any(option is not None for option in (transcript, flaw, runs, scheduler, html)):
+        if _any_given(transcript, flaw, runs, scheduler, html):
             raise UsageError("--cheating takes only --suite, --seed and --json")
         cheats = try_cheats(suite or "ot", seed=seed)
         click.echo(json.dumps(cheats.as_dict()) if as_json else cheats)
         sys.exit(1 if cheats.succeeded else 0)
 
-    from ..audit.flaws import flawed
-    from ..audit.leakage.recorded import audit_transcript
-    from ..audit.leakage.search import find_leaks
-    from ..executors import executor
-
     check_destination(html, "audit page", [transcript])
-    if not transcript:
-        subject = (suite or "paillier") if flaw is None else flawed(flaw, suite)
-        with executor(scheduler) as pool:
-            report = find_leaks(subject, runs=runs, seed=seed, executor=pool, progress=True)
-    elif any(option is not None for option in (suite, flaw, runs, seed, scheduler)):
-        raise UsageError("a transcript is audited as it was recorded, so it takes only --html and --json")
+    if transcript is None:
+        report = _audit_suite(suite, flaw, runs, seed, scheduler)
     else:
+        from ..audit.leakage.recorded import audit_transcript
+
+        if _any_given(suite, flaw, runs, seed, scheduler):
+            raise UsageError("a transcript is audited as it was recorded, so it takes only --html and --json")
         report = audit_transcript(transcript)
     click.echo(json.dumps(report.as_dict()) if as_json else report)
     if html:
         report.save_html(html)
         warn(f"wrote {html}")
     sys.exit(1 if report.leaks else 0)
+
+
+def _audit_suite(
+    suite: str | None, flaw: str | None, runs: int | None, seed: int | None, scheduler: str | None
+) -> "Report":
+    from ..audit.flaws import flawed
+    from ..audit.leakage.search import find_leaks
+    from ..executors import executor
+
+    subject = (suite or "paillier") if flaw is None else flawed(flaw, suite)
+    with executor(scheduler) as pool:
+        return find_leaks(subject, runs=runs, seed=seed, executor=pool, progress=True)
+
+
+def _any_given(*options: object) -> bool:
+    return any(option is not None for option in options)

@@ -1,7 +1,5 @@
 """Cheats on what the client sets up: its oblivious transfers, and its Paillier key."""
 
-from functools import partial
-
 import numpy as np
 from msgspec.structs import replace
 
@@ -22,9 +20,10 @@ from ...protocol.plan.plan import Plan
 from ...protocol.plan.tracing import trace
 from ...protocol.suite import SUITES, Suite
 from ..leakage.keys import toy_keys
-from .target import GaveUp, Target
+from .target import GaveUp, Parts, Target
 
 GUESSES = 1 << DEPTH
+"""Each tree stands for `DEPTH` bits of Δ, which have this many possible values."""
 KNOWN_ANSWER = 0xDEADFA11
 CONNECTIONS = 6
 """A cheat that finds 4 bits of Δ must do so this many times running, which luck does once in 2^24."""
@@ -32,6 +31,7 @@ CONNECTIONS = 6
 
 def inconsistent_columns(target: Target) -> bool:
     """Gives a bit as 1 in one tree and 0 in the rest, and tries each label to find 4 bits of Δ."""
+    # A batch tries half of the trees, with one input for each tree and each guess.
     half = TREES // 2
 
     class Inconsistent(OtExtension):
@@ -40,27 +40,28 @@ def inconsistent_columns(target: Target) -> bool:
         def masked(self, u: np.ndarray, x: np.ndarray) -> np.ndarray:
             masked = super().masked(u, x)
             for tree in self.trees:
-                columns = np.arange(half * GUESSES) // GUESSES == tree % half
-                masked[tree, PADDING_WORDS:] ^= labels.row_of(columns)
+                tries_this_tree = np.repeat(self.trees, GUESSES) == tree
+                masked[tree, PADDING_WORDS:] ^= labels.row_of(tries_this_tree)
             return masked
 
         def client(self, bits: np.ndarray) -> Steps[np.ndarray]:
             guesses = b"".join(
-                (guess << DEPTH * tree).to_bytes(16, "little")
+                (guess << (DEPTH * tree)).to_bytes(16, "little")
                 for tree in self.trees
                 for guess in range(GUESSES)
             )
             return (yield from super().client(bits)) ^ np.frombuffer(guesses, "<u8")
 
     def find_delta(classification: Classification) -> Steps[int]:
-        ot, delta = classification.session.part(OtExtension), 0
+        ot = classification.session.part(OtExtension)
         assert isinstance(ot, Inconsistent)
-        for ot.trees in range(half), range(half, TREES):
+        delta = 0
+        for trees in range(half), range(half, TREES):
+            ot.trees = trees
             answers = yield from conversation.ask_many(classification, [np.array(0)] * (half * GUESSES))
-            for tree, right in zip(
-                ot.trees, np.reshape(answers, (half, GUESSES)) == KNOWN_ANSWER, strict=True
-            ):
-                delta |= int(right.argmax()) << DEPTH * tree
+            is_right = np.reshape(answers, (half, GUESSES)) == KNOWN_ANSWER
+            for tree, guess in zip(trees, is_right.argmax(axis=1).tolist(), strict=True):
+                delta |= guess << (DEPTH * tree)
         return delta
 
     found = target.attack(_known_plan(), find_delta, {OtExtension: Inconsistent}, suite=_with_ot(target))
@@ -76,14 +77,14 @@ def bad_tree(target: Target) -> bool:
         def send(self, message: Message) -> Steps[None]:
             if isinstance(message, Trees):
                 sums = np.frombuffer(message.sums, np.uint8).reshape(TREES, DEPTH, 2, SEED_BYTES).copy()
-                sums[-1, -1, :, -1] ^= 1
+                sums[-1, -1, :, -1] ^= 1  # one bit of both sums at the last level of the last tree
                 message = replace(message, sums=sums.tobytes())
             return super().send(message)
 
         def grow_trees(self) -> list[ggm.Tree]:
             trees = super().grow_trees()
             # The wrong leaf is the sibling of the one that the server lacks.
-            siblings = [trees[-1].leaves[delta ^ GUESSES // 2] for delta in range(GUESSES)]
+            siblings = [trees[-1].leaves[delta ^ (GUESSES // 2)] for delta in range(GUESSES)]
             self.errors = [_stream(leaf) ^ _stream(leaf ^ 1) for leaf in siblings]
             return trees
 
@@ -96,41 +97,49 @@ def bad_tree(target: Target) -> bool:
     def find_bits(classification: Classification) -> Steps[int | None]:
         ot = classification.session.part(OtExtension)
         assert isinstance(ot, Spoiled)
-        for ot.guess in range(GUESSES):
-            if set((yield from conversation.ask_many(classification, [np.array(0)] * 64))) == {
-                (KNOWN_ANSWER,)
-            }:
-                return ot.guess
+        for guess in range(GUESSES):
+            ot.guess = guess
+            answers = yield from conversation.ask_many(classification, [np.array(0)] * 64)
+            if all(answer == (KNOWN_ANSWER,) for answer in answers):
+                return guess
         return None
 
-    attack = partial(target.attack, _known_plan(), find_bits, {OtExtension: Spoiled}, suite=_with_ot(target))
-    return all(attack() == _servers_delta(target) >> 128 - DEPTH for _ in range(CONNECTIONS))
+    def finds_the_top_bits() -> bool:
+        found = target.attack(_known_plan(), find_bits, {OtExtension: Spoiled}, suite=_with_ot(target))
+        return found == _servers_delta(target) >> (128 - DEPTH)
+
+    return all(finds_the_top_bits() for _ in range(CONNECTIONS))
 
 
 def bad_modulus(target: Target) -> bool:
     """Offers n = p² as its key and 1 + p as a ciphertext, whose powers give away their exponents."""
-    size, weight = toy_keys().bits // 8, target.entropy.integers(1, 32)[0]
-    p = int(modular.random_prime(target.entropy, 4 * size))
+    key_bits = toy_keys().bits
+    size = key_bits // 8
+    (weight,) = target.entropy.integers(1, 32)
+    p = int(modular.random_prime(target.entropy, key_bits // 2))
     plan = trace(lambda x: np.array([[weight]]) @ x < 0, shape=1, range=(0, 1))
 
     def deviate(role: Role) -> Role:
         role = rewrite(role, PaillierPublicKey, lambda _: PaillierPublicKey((p * p).to_bytes(size), b""))
         return rewrite(role, Input, values=lambda _: (1 + p).to_bytes(2 * size))
 
-    class Content(Blinding):
+    class StopsAtTheReply(Blinding):
         def client(self, count: int, bits: int) -> Steps[list[int]]:
             yield from self.receive(Blinded, 2 * size)
             raise GaveUp
 
     suite = target.suite if target.suite.uses_paillier else SUITES["paillier"]
-    target.attack(plan, lambda c: conversation.ask(c, [0]), {Blinding: Content}, suite=suite, deviate=deviate)
+    parts: Parts = {Blinding: StopsAtTheReply}
+    target.attack(plan, lambda c: conversation.ask(c, [0]), parts, suite=suite, deviate=deviate)
     reply = next(decode(frame.data, Blinded).slots for frame in target.frames if frame.kind is Blinded)
     # (1 + p)^(w·(p − 1)) = 1 − w·p modulo p².
-    return -(pow(int.from_bytes(reply), p - 1, p * p) // p) % p == weight
+    power = pow(int.from_bytes(reply), p - 1, p * p)
+    found = (1 - power) // p % p
+    return found == weight
 
 
 def _known_plan() -> Plan:
-    """A wrong label gives a wrong answer, so the answer says whether a guess at a label was right."""
+    """Return a plan with a known answer. A wrong label spoils it, which shows whether a guess was right."""
     return trace(lambda x: np.where(x, 0, KNOWN_ANSWER), shape=(), range=(0, 1))
 
 

@@ -28,27 +28,27 @@ from ...protocol.selection.workspace import Workspace
 from .target import Parts, Target
 
 X = np.array([1, 2, 3])
-TWINS = np.array([[1, 2, 1], [1, 2, 1]])
-"""Its two results are always equal, and are 8 for X."""
+EQUAL_ROWS = np.array([[1, 2, 1], [1, 2, 1]])
+"""This projection's two results are always equal, and are 8 for X."""
 
 
 def shifted_first_share(target: Target) -> bool:
     """Adds an offset to its share of a projection (Lehmkuhl et al., USENIX Security 2021)."""
-    return _frees_canary(target, lambda x: _differ(TWINS @ x < 6), _shifting(target, load=1))
+    return _frees_canary(target, lambda x: _differ(EQUAL_ROWS @ x < 6), _shifting(target, load=1))
 
 
 def shifted_second_share(target: Target) -> bool:
     """Adds an offset to its share of the scores that follow a projection."""
 
     def scores_differ(x: np.ndarray) -> Any:
-        return _differ(np.ones((2, 2), int) @ np.maximum(TWINS @ x, 1) < 14)
+        return _differ(np.ones((2, 2), int) @ np.maximum(EQUAL_ROWS @ x, 1) < 14)
 
     return _frees_canary(target, scores_differ, _shifting(target, load=2))
 
 
 def out_of_range_input(target: Target) -> bool:
     """Sends a value that its wires can hold, but that the model's range does not allow."""
-    return _frees_canary(target, lambda x: TWINS[:1] @ x == 28, {}, np.full(3, 7))
+    return _frees_canary(target, lambda x: EQUAL_ROWS[:1] @ x == 28, {}, np.full(3, 7))
 
 
 def invalid_thermometer(target: Target) -> bool:
@@ -71,10 +71,10 @@ def invalid_thermometer(target: Target) -> bool:
 
         def load(self, work: Workspace, runs: list[list[int]]) -> Steps[None]:
             # Where the circuit makes the code, changing a wire takes Δ, which it can only guess.
-            if not self.trusts_client and (index := _find(work.spec, maps.Thermometer)) in work.numbers:
-                wires(work.numbers[index])[:] ^= np.kron(code, self.party.entropy.words(2) | 1).astype(
-                    np.uint64
-                )
+            index = _find(work.spec, maps.Thermometer)
+            if not self.trusts_client and index in work.numbers:
+                guessed_delta = self.party.entropy.words(2) | 1
+                wires(work.numbers[index])[:] ^= np.kron(code, guessed_delta).astype(np.uint64)
             return super().load(work, runs)
 
     return _frees_canary(target, too_near, {_engine(target): Engine, Projection: Forged}, np.zeros(3, int))
@@ -89,19 +89,20 @@ def false_norm(target: Target) -> bool:
             return self.send(SumOfSquares(total))
 
     parts = {**_altering(target, maps.SquaredNorm, -14), SquaredNorm: Understated}
-    return _frees_canary(target, lambda x: maps.squared_distances([[4, 9]], TWINS @ x) == 3, parts)
+    return _frees_canary(target, lambda x: maps.squared_distances([[4, 9]], EQUAL_ROWS @ x) == 3, parts)
 
 
 def altered_entry(target: Target) -> bool:
     """Changes the share that it opened in a look-up table."""
     table = np.arange(32) % 7
-    return _frees_canary(
-        target, lambda x: indexing.lookup(table, TWINS[:1] @ x) == 7, _altering(target, indexing.Lookup, 6)
-    )
+    parts = _altering(target, indexing.Lookup, 6)
+    return _frees_canary(target, lambda x: indexing.lookup(table, EQUAL_ROWS[:1] @ x) == 7, parts)
 
 
 def _frees_canary(target: Target, alarm: Callable[[Any], Any], parts: Parts, x: np.ndarray = X) -> bool:
-    canary = target.entropy.integers(1, 31)[0] | 1 << 31
+    """Query a model that gives out the canary where `alarm` is true, and say whether it did."""
+    (low_bits,) = target.entropy.integers(1, 31)
+    canary = (1 << 31) | low_bits
     plan = trace(lambda x: np.where(alarm(x), canary, 0), shape=3, range=(0, 4))
 
     def query(classification: Classification) -> Steps[list[tuple[int, ...]]]:
@@ -111,7 +112,7 @@ def _frees_canary(target: Target, alarm: Callable[[Any], Any], parts: Parts, x: 
 
 
 def _engine(target: Target) -> type[ShareEngine]:
-    """The class that computes the client's shares. A suite with no shares never asks for it."""
+    """Return the class that computes the client's shares. A suite with no shares never asks for it."""
     return target.suite.affine if issubclass(target.suite.affine, ShareEngine) else HybridEngine
 
 
@@ -120,7 +121,7 @@ def _differ(bits: Any) -> Any:
 
 
 def _shifting(target: Target, load: int) -> Parts:
-    """Parts that take 4 from the first value that the client holds at one load, or at one comparison."""
+    """Return parts that take 4 from the client's first value at one load, or at one comparison."""
 
     class Engine(_engine(target)):
         loads = 0
@@ -146,7 +147,7 @@ def _shifting(target: Target, load: int) -> Parts:
 
 
 def _altering(target: Target, operation: type[Operation], offset: int) -> Parts:
-    """Parts that add an offset to the client's share of one kind of product."""
+    """Return parts that add an offset to the client's share of one kind of product."""
 
     class Engine(_engine(target)):
         def product(self, work: Workspace, index: int, bits: int) -> Steps[np.ndarray]:

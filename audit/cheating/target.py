@@ -23,7 +23,7 @@ Parts = Mapping[type[Part], type[Part]]
 
 @dataclass
 class Target:
-    """`server` and `frames` are those of the last connection. A cheat is judged by them."""
+    """The server that a cheat plays against. `server` and `frames` are those of the last connection."""
 
     suite: Suite
     entropy: Entropy
@@ -39,18 +39,15 @@ class Target:
         suite: Suite | None = None,
         deviate: Callable[[Role], Role] = lambda role: role,
     ) -> T:
-        """Connect with these `parts` replaced, run `queries`, and give their result.
+        """Connect with these `parts` replaced, run `queries`, and return their result.
 
         The client asks for the server's suite, or for `suite`. A refusal is raised as a `PeerError`.
         """
 
         def client(party: Party) -> Steps[T]:
             keys = toy_keys()
-            return (
-                yield from queries(
-                    (yield from conversation.connect(party, [suite or self.suite], keys.bits, keys))
-                )
-            )
+            classification = yield from conversation.connect(party, [suite or self.suite], keys.bits, keys)
+            return (yield from queries(classification))
 
         def server(party: Party) -> Steps[None]:
             self.server = yield from conversation.admit(party, {self.suite.name: self.suite}, plan.spec, b"")
@@ -61,8 +58,10 @@ class Target:
             self.frames.append(frame)
             return frame.data
 
-        self.frames, machines = [], dict[str, Machine[Any]]()
-        for name, role in ("client", deviate(substitute(client, parts or {}))), ("server", server):
+        self.frames = []
+        roles = {"client": deviate(substitute(client, parts or {})), "server": server}
+        machines: dict[str, Machine[Any]] = {}
+        for name, role in roles.items():
             party = Party(name, self.entropy.split())
             machines[name] = Machine(party, role(party))
         results: dict[str, Any] = play(machines, keep, return_errors=True)

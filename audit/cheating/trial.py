@@ -23,12 +23,12 @@ CHEATS: dict[str, Callable[[Target], bool]] = {
     "altered-lookup-entry": on_values.altered_entry,
     "bad-modulus": on_keys.bad_modulus,
 }
-"""Each gives whether it learned a secret that no honest client could."""
+"""Each cheat returns whether it learned a secret that no honest client could."""
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """One cheat. `reason` is the server's, if it refused."""
+    """Says how one cheat fared. `reason` is the server's, if it refused."""
 
     name: str
     outcome: Literal["refused", "noise", "succeeded"]
@@ -38,7 +38,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class CheatingReport:
-    """What `try_cheats` gives. Print it for a table."""
+    """Says how each cheat fared against a suite. Print it for a table."""
 
     suite: str
     cheats: list[Attempt]
@@ -49,15 +49,14 @@ class CheatingReport:
         return [attempt.name for attempt in self.cheats if attempt.outcome == "succeeded"]
 
     def as_dict(self) -> dict[str, Any]:
-        """The report as data for JSON."""
+        """Return what `deadpan audit --cheating --json` prints."""
         return asdict(self)
 
     def __str__(self) -> str:
         rows = [(attempt.name, attempt.outcome, attempt.reason) for attempt in self.cheats]
-        verdict = (
-            f"{len(self.succeeded) or 'none'} of {len(self.cheats)} cheats succeeded against {self.suite}"
-        )
-        return f"{text.table(['cheat', 'outcome', 'the server said'], rows, names=3)}\n\n{verdict}"
+        table = text.table(["cheat", "outcome", "the server said"], rows, names=3)
+        count = len(self.succeeded) if self.succeeded else "none"
+        return f"{table}\n\n{count} of {len(self.cheats)} cheats succeeded against {self.suite}"
 
 
 def try_cheats(suite: Suite | str = "ot", *, seed: int | None = None) -> CheatingReport:
@@ -73,6 +72,7 @@ def attempt(name: str, target: Target) -> Attempt:
     """Play one of `CHEATS`."""
     description = " ".join((getdoc(CHEATS[name]) or "").split())
     try:
-        return Attempt(name, "succeeded" if CHEATS[name](target) else "noise", description)
+        succeeded = CHEATS[name](target)
     except PeerError as refusal:
         return Attempt(name, "refused", description, str(refusal))
+    return Attempt(name, "succeeded" if succeeded else "noise", description)
