@@ -218,7 +218,7 @@ FLAWS = {
 
 
 def flawed(flaw: str, suite: str | None = None) -> Suite:
-    """Return a suite with the named flaw planted in it. By default it is the first suite that has the part."""
+    """Return a suite with the named flaw planted in it: by default, the first suite that has the part."""
     if flaw not in FLAWS:
         raise UsageError(f"{flaw!r} is not a planted flaw; choose from {', '.join(FLAWS)}")
     substitutes, suites = FLAWS[flaw]

@@ -172,7 +172,7 @@ def suite_pairs(suite: Suite | str = "paillier") -> list[SecretPair]:
         with suppress(UsageError):
             pairs.append(two_inputs(plan, first, second, suite=_with_packing(suite, packed), name=title))
     if issubclass(suite.affine, LatticeEngine):
-        pairs += _lattice_pairs(suite)
+        pairs += _share_tournament_pairs(suite) + _rlwe_pairs(suite)
     return pairs
 
 
@@ -189,7 +189,18 @@ class AlwaysOnShares(ShareTournament):
     round_trip_bytes = 0
 
 
-def _lattice_pairs(suite: Suite) -> list[SecretPair]:
+def _share_tournament_pairs(suite: Suite) -> list[SecretPair]:
+    """Return a pair for each party in which the argmin is played on shares."""
+    suite = replace(suite, substitutes={**suite.substitutes, ShareTournament: AlwaysOnShares})
+    tied, random = _matching_plans(_nearest, "tied", "random")
+    mixed, inverted = INPUTS["mixed"], INPUTS["inverted"]
+    return [
+        two_models(tied, random, _input(tied), suite=suite, name="argmin on shares: tied or random model"),
+        two_inputs(random, mixed, inverted, suite=suite, name="argmin on shares: mixed or inverted input"),
+    ]
+
+
+def _rlwe_pairs(suite: Suite) -> list[SecretPair]:
     """Return a pair for each party as the holder of the RLWE key, who alone can read a reply."""
     product = suite.substitutes.get(RlweProduct, AuditedRlweProduct)
 
@@ -199,19 +210,7 @@ def _lattice_pairs(suite: Suite) -> list[SecretPair]:
 
     light, heavy = _matching_plans(_heavy_weights, "sparse", "extreme")
     black, white = np.zeros(16, int), np.full(16, 255)
-    on_shares = replace(suite, substitutes={**suite.substitutes, ShareTournament: AlwaysOnShares})
-    tied, scattered = _alike(_nearest, "tied", "random")
     return [
-        two_models(
-            tied, scattered, _input(tied), suite=on_shares, name="argmin on shares: tied or random model"
-        ),
-        two_inputs(
-            scattered,
-            INPUT,
-            LEVELS - 1 - INPUT,
-            suite=on_shares,
-            name="argmin on shares: mixed or inverted input",
-        ),
         two_models(
             light,
             heavy,
