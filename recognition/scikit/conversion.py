@@ -1,7 +1,8 @@
-"""An estimator that scikit-learn has fitted, as a model."""
+"""Converting an estimator that scikit-learn has fitted to a model."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,17 @@ from ...errors import UsageError
 from ...protocol.plan.operations.selections import MAX_TARGETS
 from ..card import Card, Target
 from ..data.coding import Coding, unit_length
+from ..data.dataset import default_target_names
 from ..model import Model
 from ..training.options import Options, within_limits
+from .candidate import Candidate
 from .families import find_family
-from .front import Front
-from .normalizer import UNIT_RANGE, normalized
+from .normalizer import UNIT_RANGE, with_normalizer
+from .preprocessing import Preprocessing
+from .quantizer import Quantizer
 from .refinement import Reference, refine
-from .samples import Samples, guarded
-from .source import Candidate, Source
-from .steps import flattened, transformed
+from .samples import Samples
+from .steps import call_estimator, flatten_steps, run_steps
 from .transformers import FaceFeatures
 
 
@@ -39,8 +42,9 @@ def from_sklearn(
     """
     options = Options.parse({"levels": levels, "range": range, "features": "vectors"})
     options.with_defaults(vectors=True, labelled=True)
-    steps, limits, extractor = flattened(estimator) or [estimator], options.range, None
-    find_family(steps[-1])
+    steps = flatten_steps(estimator) or [estimator]
+    find_family(steps[-1])  # refuses what cannot be converted before X is read
+    limits, extractor = options.range, None
     if isinstance(steps[0], FaceFeatures):
         if limits:
             raise UsageError("`range` does not apply to pictures")
@@ -49,8 +53,8 @@ def from_sklearn(
 
     samples = Samples(X, steps)
     reference = _reference(steps, samples)
-    source, candidates = _conversions(steps, samples, options.levels, limits, client_scales=not extractor)
-    best = refine(candidates, reference, source)
+    quantizer, candidates = _conversions(steps, samples, options.levels, limits, takes_rows=extractor is None)
+    best = refine(candidates, reference, quantizer)
 
     inputs = best.candidate.inputs
     if extractor:
@@ -59,7 +63,7 @@ def from_sklearn(
         card = Card(inputs, tuple(str(name) for name in steps[-1].classes_))
     else:
         card = Card(inputs, targets=_targets(best.candidate, best.plan.spec.answer_length))
-    return Model(within_limits(card), best.plan, min(best.on_rows, best.nearby))
+    return Model(within_limits(card), best.plan, best.agreement)
 
 
 def _reference(steps: Sequence[Any], samples: Samples) -> Reference:
@@ -67,7 +71,7 @@ def _reference(steps: Sequence[Any], samples: Samples) -> Reference:
     final = steps[-1]
 
     def predict(codes: np.ndarray) -> np.ndarray:
-        answers = samples.call(lambda rows: final.predict(transformed(steps[:-1], rows)), codes)
+        answers = samples.call(lambda rows: final.predict(run_steps(steps[:-1], rows)), codes)
         return answers.reshape(len(codes), -1)
 
     outputs = predict(samples.codes[:1]).size
@@ -93,38 +97,40 @@ def _conversions(
     levels: int | None,
     limits: tuple[float, float] | None,
     *,
-    client_scales: bool,
-) -> tuple[Source, Iterator[Candidate]]:
-    """Share out the steps between the client and the plan, and return the family's candidates.
-
-    A Normalizer has no secrets, so the client runs it if it comes first and `client_scales` allows.
-    """
+    takes_rows: bool,
+) -> tuple[Quantizer, Iterator[Candidate]]:
+    """Share out the steps between the client and the plan, and return the family's candidates."""
     *before, final = steps
-    family, coding, codes = find_family(final), samples.coding, samples.codes
-    sent = coding
-    if before and isinstance(before[0], Normalizer) and client_scales and not coding.categories:
-        normalizer, *before = before
-        sent, codes = structs.replace(coding, norm=normalizer.norm), unit_length(codes, normalizer.norm)
+    coding, codes = samples.coding, samples.codes
+    # A Normalizer has no secrets, so a client that sends rows of numbers can run one that comes first.
+    client_coding = coding
+    if before and isinstance(before[0], Normalizer) and takes_rows and not coding.categories:
+        norm = before.pop(0).norm
+        client_coding, codes = structs.replace(coding, norm=norm), unit_length(codes, norm)
 
-    place = next((place for place, step in enumerate(before) if isinstance(step, Normalizer)), len(before))
-    transform = partial(samples.call, partial(transformed, before[:place])) if place else None
-    source = Source(
-        coding.values(codes), Front(transform, codes, coding), sent, samples.columns, levels, limits
-    )
-    if place == len(before):
-        return source, family.candidates(final, source)
+    affine_steps = list(takewhile(lambda step: not isinstance(step, Normalizer), before))
+    transform = partial(samples.call, partial(run_steps, affine_steps)) if affine_steps else None
+    preprocessing = Preprocessing(transform, codes, coding)
+    quantizer = Quantizer(coding.values(codes), preprocessing, client_coding, samples.columns, levels, limits)
+    if len(affine_steps) == len(before):
+        return quantizer, find_family(final).candidates(final, quantizer)
 
-    norm, after = before[place].norm, before[place + 1 :]
-    units = unit_length(source.front(source.samples), norm)
-    plain = Coding(units.shape[1])
-    front = Front(partial(guarded, partial(transformed, after)) if after else None, units, plain)
-    inner = Source(units, front, plain, limits=UNIT_RANGE)
-    return source, normalized(family.candidates(final, inner), source, norm)
+    normalizer, *after = before[len(affine_steps) :]
+    unit_rows = unit_length(preprocessing(quantizer.values), normalizer.norm)
+    inner = find_family(final).candidates(final, _unit_quantizer(unit_rows, after))
+    return quantizer, with_normalizer(inner, quantizer, normalizer.norm)
+
+
+def _unit_quantizer(unit_rows: np.ndarray, steps: Sequence[Any]) -> Quantizer:
+    """Return a quantizer for the rows that a Normalizer gives, and for the steps that follow it."""
+    coding = Coding(unit_rows.shape[1])
+    transform = partial(call_estimator, partial(run_steps, steps)) if steps else None
+    return Quantizer(unit_rows, Preprocessing(transform, unit_rows, coding), coding, limits=UNIT_RANGE)
 
 
 def _targets(candidate: Candidate, count: int) -> tuple[Target, ...]:
     """Describe a regressor's outputs. scikit-learn keeps no names for them, so they get a Dataset's."""
     assert candidate.scale is not None
-    names = ["target"] if count == 1 else [f"target{number + 1}" for number in np.arange(count)]
-    lows, steps = (np.broadcast_to(part, count).tolist() for part in (candidate.low, 1 / candidate.scale))
-    return tuple(map(Target, names, lows, steps))
+    lows = np.broadcast_to(candidate.low, count).tolist()
+    steps = np.broadcast_to(1 / candidate.scale, count).tolist()
+    return tuple(map(Target, default_target_names(count), lows, steps))

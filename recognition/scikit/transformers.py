@@ -17,7 +17,7 @@ from ..training.reduction import Spectrum, flda, project
 
 
 class FaceFeatures(TransformerMixin, BaseEstimator):
-    """Pictures (paths, Pillow images or arrays) to rows of features from 0 to 1, before any rounding.
+    """This transformer turns pictures (paths, Pillow images or arrays) into unrounded features from 0 to 1.
 
     The parameters are those of `deadpan train`. There is nothing to fit.
     """
@@ -54,12 +54,17 @@ class FaceFeatures(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.requires_fit, tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, False, True
+        tags.requires_fit = False
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
         return tags
 
 
 class FLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Fisher's directions, of unit length. `shrinkage=0` is PCA to M − c directions and then plain LDA."""
+    """This transformer projects rows onto the directions of Fisher's linear discriminant, of unit length.
+
+    With `shrinkage=0`, it runs PCA down to as many directions as rows less classes, and then plain LDA.
+    """
 
     def __init__(self, n_components: int | None = None, *, shrinkage: float | str = "auto") -> None:
         self.n_components, self.shrinkage = n_components, shrinkage
@@ -69,10 +74,12 @@ class FLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         rows, labels = map(np.asarray, validate_data(self, X, y, ensure_min_samples=2))  # pyright: ignore[reportArgumentType]
         check_classification_targets(labels)
         options = Options.parse({"components": self.n_components, "shrinkage": self.shrinkage})
-        spectrum, subjects = Spectrum(rows), None if groups is None else np.asarray(groups)
+        spectrum = Spectrum(rows)
+        subjects = None if groups is None else np.asarray(groups)
         reduction = flda(spectrum, labels, subjects, options.shrinkage or 0, options.components)
         self.mean_, self.components_ = spectrum.mean, reduction.directions
-        self.shrinkage_, self._n_features_out = reduction.shrinkage, len(reduction.directions)
+        self.shrinkage_ = reduction.shrinkage
+        self._n_features_out = len(reduction.directions)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The families of estimators that can be converted. Each is one file here, with two functions.
 
 `accepts(estimator)` says whether a pipeline's last step belongs to the family.
-`candidates(estimator, source)` yields its conversions, cheapest first, or raises UsageError for a setting
+`candidates(estimator, quantizer)` yields its conversions, cheapest first, or raises UsageError for a setting
 that cannot be converted. `refinement` measures the candidates and chooses among them, for every family alike.
 """
 
@@ -33,9 +33,10 @@ ADVICE = "write it as a NumPy function of integers, and give that to deadpan.tra
 def find_family(estimator: Any) -> ModuleType:
     """Return the family that accepts a fitted estimator, or raise UsageError to say what it is."""
     name = type(estimator).__name__
-    for kind in type(estimator).__mro__:
-        if library := LIBRARIES.get(kind.__module__.partition(".")[0]):
-            raise UsageError(f"{name} is {library}, which cannot be converted; {ADVICE}")
+    for base in type(estimator).__mro__:
+        package = base.__module__.partition(".")[0]
+        if package in LIBRARIES:
+            raise UsageError(f"{name} is {LIBRARIES[package]}, which cannot be converted; {ADVICE}")
     if isinstance(estimator, str | os.PathLike):
         raise UsageError(f"{estimator} is a path; load a scikit-learn estimator first, or else {ADVICE}")
     if not isinstance(estimator, BaseEstimator) or not hasattr(estimator, "predict"):

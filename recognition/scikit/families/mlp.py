@@ -8,7 +8,8 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from ....errors import UsageError
 from ...training.networks import round_network
-from ..source import Candidate, Source
+from ..candidate import Candidate
+from ..quantizer import Quantizer
 
 LAYER_WORK = 20_000
 REMEDY = "give it fewer layers in hidden_layer_sizes"
@@ -19,7 +20,7 @@ def accepts(estimator: Any) -> bool:
     return isinstance(estimator, MLPClassifier | MLPRegressor)
 
 
-def candidates(estimator: Any, source: Source) -> Iterator[Candidate]:
+def candidates(estimator: Any, quantizer: Quantizer) -> Iterator[Candidate]:
     """Yield the network in integers, with the steps before it folded into its first layer."""
     if estimator.activation != "relu" or estimator.out_activation_ == "exp":
         raise UsageError(
@@ -31,9 +32,9 @@ def candidates(estimator: Any, source: Source) -> Iterator[Candidate]:
     ]
     if estimator.out_activation_ == "logistic":  # the one output is the second class's score
         weights, offsets = layers[-1]
-        layers[-1] = np.vstack([0 * weights, weights]), np.append(0, offsets)
+        layers[-1] = np.vstack([np.zeros_like(weights), weights]), np.append(0, offsets)
     work = sum(weights.size + LAYER_WORK for weights, _ in layers)
-    for grid in source.grids():
+    for grid in quantizer.grids():
         # No unit saturates, so the network is followed over the whole of the public range.
         on_levels = [grid.on_levels(*layers[0]), *layers[1:]]
         network = round_network(on_levels, grid.rows, 4 * grid.fineness, saturate=False)

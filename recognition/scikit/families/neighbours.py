@@ -12,8 +12,9 @@ from ....protocol.plan.operations.indexing import lookup
 from ....protocol.plan.operations.selections import top_k, vote
 from ...data.dataset import dense
 from ...data.queries import narrow
+from ..candidate import Candidate, Function, compose, next_power_of_two
 from ..distances import METRICS, rankings
-from ..source import Candidate, Function, Source, power_of_two
+from ..quantizer import Quantizer
 
 TARGET_LEVELS = 1 << 15
 TIES = "neighbours at the same distance are taken in a fixed order here, and by chance in scikit-learn"
@@ -24,9 +25,10 @@ def accepts(estimator: Any) -> bool:
     return isinstance(estimator, KNeighborsClassifier | KNeighborsRegressor)
 
 
-def candidates(estimator: Any, source: Source) -> Iterator[Candidate]:
+def candidates(estimator: Any, quantizer: Quantizer) -> Iterator[Candidate]:
     """Yield functions that rank the examples by distance, and vote or take a mean."""
-    metric, k = METRICS.get(str(estimator.effective_metric_)), int(estimator.n_neighbors)
+    metric = METRICS.get(str(estimator.effective_metric_))
+    k = int(estimator.n_neighbors)
     if not metric or estimator.weights not in ("uniform", None):
         raise UsageError("kNN needs uniform weights, and the Euclidean, Manhattan or cosine metric")
     answers = np.asarray(estimator._y)
@@ -35,13 +37,14 @@ def candidates(estimator: Any, source: Source) -> Iterator[Candidate]:
         scale, low = None, 0.0
     else:
         choose, scale, low = _mean_of_nearest(answers.reshape(len(answers), -1).astype(float), k)
-    for grid, distances, work in rankings(dense(estimator._fit_X), metric, source):
-        yield Candidate(grid.inputs, lambda x, rank=distances: choose(rank(x)), work, scale, low, TIES)
+    for grid, distances, work in rankings(dense(estimator._fit_X), metric, quantizer):
+        yield Candidate(grid.inputs, compose(choose, distances), work, scale, low, caveat=TIES)
 
 
 def _mean_of_nearest(targets: np.ndarray, k: int) -> tuple[Function, np.ndarray, np.ndarray]:
     """Return a function that adds up the k nearest targets, with the scale and low of their mean."""
-    unit = power_of_two(np.where(np.ptp(targets, axis=0) > 0, np.ptp(targets, axis=0), 1))
+    span = np.ptp(targets, axis=0)
+    unit = next_power_of_two(np.where(span > 0, span, 1))
     low = np.floor(targets.min(axis=0) / unit) * unit
     table = narrow((targets - low) / unit * TARGET_LEVELS)
 

@@ -12,8 +12,10 @@ from sklearn.ensemble import (
 )
 from sklearn.tree import BaseDecisionTree
 
-from ..forest import Tree, forest
-from ..source import Candidate, Source
+from ..candidate import Candidate
+from ..forest import convert_forest
+from ..padding import Tree
+from ..quantizer import Quantizer
 
 FORESTS = RandomForestClassifier | RandomForestRegressor | ExtraTreesClassifier | ExtraTreesRegressor
 
@@ -23,13 +25,14 @@ def accepts(estimator: Any) -> bool:
     return isinstance(estimator, BaseDecisionTree | FORESTS)
 
 
-def candidates(estimator: Any, source: Source) -> Iterator[Candidate]:
-    """Yield the sum of the leaves. There is one candidate, so that no choice among several shows."""
+def candidates(estimator: Any, quantizer: Quantizer) -> Iterator[Candidate]:
+    """Yield the sum of the leaves. A choice among several candidates would show in the public spec."""
     members = getattr(estimator, "estimators_", [estimator])
     # A classifier's votes stay whole, so that tied votes still tie.
     weight = 1 if hasattr(estimator, "classes_") else 1 / len(members)
     trees = [read_tree(member, weight) for member in members]
-    yield forest(trees, np.zeros(trees[0].values.shape[1]), estimator, source)
+    start = np.zeros(trees[0].values.shape[1])
+    yield convert_forest(trees, start, estimator, quantizer, np.float32)
 
 
 def read_tree(member: Any, weight: float) -> Tree:
