@@ -18,22 +18,27 @@ from .local import answers
 
 
 class PrivateClassifier(ClassifierMixin, BaseEstimator):
-    """Fits `estimator` in the clear, and predicts by running a client and a server in this process.
+    """This classifier fits `estimator` in the clear, and predicts by running a client and a server locally.
 
-    The default is scaled logistic regression. `model_` is the converted model, ready to save and serve.
+    The default estimator is scaled logistic regression. The suite is `ot` by default, or `paillier` if
+    `key_bits` is given. `levels` and `range` are those of `from_sklearn`. After `fit`, `model_` is the
+    converted model, ready to save and serve.
     """
 
     def __init__(
         self,
         estimator: Any = None,
         *,
-        suite: str = "paillier",
+        suite: str | None = None,
         key_bits: int | None = None,
         levels: int | None = None,
         range: tuple[float, float] | None = None,
     ) -> None:
-        self.estimator, self.suite, self.key_bits = estimator, suite, key_bits
-        self.levels, self.range = levels, range
+        self.estimator = estimator
+        self.suite = suite
+        self.key_bits = key_bits
+        self.levels = levels
+        self.range = range
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the estimator and convert it."""
@@ -41,8 +46,8 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):
         checks: Any = {"dtype": None, "ensure_all_finite": False} if column_names(X) else {"dtype": float}
         rows, labels = validate_data(self, X, y, **checks)  # pyright: ignore[reportArgumentType]
         check_classification_targets(labels)
-        usual = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-        fitted: Any = clone(usual if self.estimator is None else self.estimator)
+        default = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+        fitted: Any = clone(default if self.estimator is None else self.estimator)
         given = X if hasattr(self, "feature_names_in_") else rows  # the model keeps the columns' names
         self.estimator_ = fitted.fit(given, labels)
         self.classes_ = fitted.classes_

@@ -27,6 +27,10 @@ from .samples import Samples
 from .steps import call_estimator, flatten_steps, run_steps
 from .transformers import FaceFeatures
 
+FEW_ROWS = 50
+FEW_ROWS_MARGIN = 8
+"""A few rows understate how far queries will lie, and a regressor's answer keeps changing out there."""
+
 
 def from_sklearn(
     estimator: Any, X: Any, *, levels: int | None = None, range: tuple[float, float] | None = None
@@ -111,7 +115,9 @@ def _conversions(
     affine_steps = list(takewhile(lambda step: not isinstance(step, Normalizer), before))
     transform = partial(samples.call, partial(run_steps, affine_steps)) if affine_steps else None
     preprocessing = Preprocessing(transform, codes, coding)
-    quantizer = Quantizer(coding.values(codes), preprocessing, client_coding, samples.columns, levels, limits)
+    margin = FEW_ROWS_MARGIN if len(codes) < FEW_ROWS and not is_classifier(final) else 1
+    values = coding.values(codes)
+    quantizer = Quantizer(values, preprocessing, client_coding, samples.columns, levels, limits, margin)
     if len(affine_steps) == len(before):
         return quantizer, find_family(final).candidates(final, quantizer)
 

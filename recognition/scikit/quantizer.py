@@ -15,6 +15,9 @@ from .preprocessing import Preprocessing, Transform
 
 USUAL_LEVELS = 4096
 FINENESSES = (1, 4, 16, 64, 256)
+WIDE_MARGIN = 32
+"""As a last resort, each column's range reaches this many times its span beyond the rows."""
+WIDE_FINENESSES = (16, 256)
 LEAST_REACH, MOST_REACH = 3, 14
 """A tapered grid covers from sinh(3) to sinh(14) times a column's spread, on each side of its middle."""
 
@@ -24,7 +27,8 @@ class Quantizer:
     """A quantizer makes grids that suit the `values` of the user's rows.
 
     A client makes those values from its `columns` by the `coding`, and `preprocessing` takes them on to the
-    estimator. `levels` and `limits` fix the rounding, if they are given.
+    estimator. `levels` and `limits` fix the rounding, if they are given. Otherwise a column's range reaches
+    `margin` times its span beyond the rows.
     """
 
     values: np.ndarray
@@ -33,6 +37,7 @@ class Quantizer:
     columns: tuple[str, ...] = ()
     levels: int | None = None
     limits: tuple[float, float] | None = None
+    margin: float = 1
 
     def followed_by(self, step: Transform) -> "Quantizer":
         """Return a quantizer whose preprocessing ends with one more affine step."""
@@ -43,15 +48,25 @@ class Quantizer:
     ) -> Iterator[Grid]:
         """Yield ever finer grids. The keywords are those of `Vectors.covering`.
 
-        A grid that clips far values is followed by one whose ranges take in the long tails.
+        A grid that clips far values is followed by one whose ranges take in the long tails. Those still
+        ignore each column's most extreme value, so if that is clipped, some much wider grids come last.
         """
-        for fineness, levels in zip(FINENESSES, self._level_counts(first_levels), strict=True):
-            inputs = self._covering(levels, one_step, round_steps)
+        steps = {"one_step": one_step, "round_steps": round_steps}
+        level_counts = dict(zip(FINENESSES, self._level_counts(first_levels), strict=True))
+        still_clipped = False
+        for fineness, levels in level_counts.items():
+            inputs = self._covering(levels, self.margin, tails=False, **steps)
             yield self._grid(inputs, fineness)
             if inputs.clipped:
-                with_tails = self._covering(levels, one_step, round_steps, tails=True)
+                with_tails = self._covering(levels, self.margin, tails=True, **steps)
+                still_clipped = bool(with_tails.clipped)
                 if with_tails != inputs:
                     yield self._grid(with_tails, fineness)
+        if still_clipped:
+            # The margin is fixed, so the card does not show how far the extreme value lies.
+            for fineness in WIDE_FINENESSES:
+                wide = self._covering(level_counts[fineness], WIDE_MARGIN, tails=True, **steps)
+                yield self._grid(wide, fineness)
 
     def tapered_grid(self) -> Grid:
         """Return one fine grid for a model that only compares each number with thresholds.
@@ -91,12 +106,10 @@ class Quantizer:
     def _grid(self, inputs: Vectors, fineness: int) -> Grid:
         return Grid(inputs, fineness, self.preprocessing, inputs.rounded(self.values))
 
-    def _covering(self, levels: int, one_step: bool, round_steps: bool, *, tails: bool = False) -> Vectors:
+    def _covering(self, levels: int, margin: float, **options: bool) -> Vectors:
         if not self.coding.numeric:
             return self._with_flags(Vectors((), (), levels))
-        inputs = Vectors.covering(
-            self._numbers, levels, limits=self.limits, one_step=one_step, round_steps=round_steps, tails=tails
-        )
+        inputs = Vectors.covering(self._numbers, levels, limits=self.limits, margin=margin, **options)
         return self._with_flags(inputs)
 
     def _with_flags(self, inputs: Vectors) -> Vectors:

@@ -6,7 +6,7 @@ import pytest
 from sklearn import ensemble, naive_bayes
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import load_diabetes, load_wine
+from sklearn.datasets import load_diabetes, load_digits, load_linnerud, load_wine
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
@@ -155,6 +155,43 @@ def test_trees_of_any_shape_look_alike(estimator):
     stump, tangle = np.digitize(rows[:, 0], [-1, 0]), np.arange(120) % 3
     first, second = (deadpan.from_sklearn(clone(estimator).fit(rows, y), rows) for y in (stump, tangle))
     assert first.card == second.card and first.plan.spec == second.plan.spec
+
+
+def test_one_vs_rest_keeps_the_ties_of_probabilities_that_round_to_one():
+    rows, labels = load_digits(return_X_y=True)
+    fitted = OneVsRestClassifier(naive_bayes.GaussianNB()).fit(rows, labels)
+    certain = np.column_stack([member.predict_proba(rows)[:, 1] == 1 for member in fitted.estimators_])
+    tied = rows[certain.sum(axis=1) > 1][:40]
+    model = deadpan.from_sklearn(fitted, rows[:200])
+    assert np.mean([int(model.predict(row)) for row in tied] == fitted.predict(tied)) >= 0.95
+
+
+@pytest.mark.parametrize("half", [slice(0, None, 2), slice(1, None, 2)], ids=["without", "with"])
+def test_a_regressor_on_few_rows_follows_a_far_one(half):
+    rows, targets = load_linnerud(return_X_y=True)  # row 9 lies far from all the others
+    fitted = LinearRegression().fit(rows[half], targets[half])
+    answer = deadpan.from_sklearn(fitted, rows[half]).predict(rows[9])
+    assert list(answer.values()) == pytest.approx(fitted.predict(rows)[9], rel=0.01)
+
+
+def test_a_range_widens_for_one_far_row_without_quoting_it():
+    rows = np.random.default_rng(0).normal(size=(60, 2))
+    inputs = []
+    for far in 30, 100:
+        rows[0, 0] = far
+        fitted = LinearRegression().fit(rows, rows.sum(axis=1))
+        model = deadpan.from_sklearn(fitted, rows)
+        assert model.predict([far, 0])["target"] == pytest.approx(far, rel=0.01)
+        inputs.append(model.card.inputs)
+    assert inputs[0] == inputs[1]
+
+
+def test_a_private_classifier_runs_trees_unless_a_key_size_chooses_paillier():
+    rows, labels = WINE[0][::20], WINE[1][::20]
+    private = deadpan.PrivateClassifier(DecisionTreeClassifier(max_depth=2)).fit(rows, labels)
+    assert private.predict(rows).tolist() == private.estimator_.predict(rows).tolist()
+    with pytest.raises(UsageError, match="--suite ot"):
+        private.set_params(key_bits=2048).predict(rows)
 
 
 def test_a_face_pipeline_takes_pictures():
