@@ -51,21 +51,35 @@ class Quantizer:
         A grid that clips far values is followed by one whose ranges take in the long tails. Those still
         ignore each column's most extreme value, so if that is clipped, some much wider grids come last.
         """
-        steps = {"one_step": one_step, "round_steps": round_steps}
+
+        def covering(levels: int, margin: float, *, tails: bool) -> Vectors:
+            if not self.coding.numeric:
+                return self._with_flags(Vectors((), (), levels))
+            inputs = Vectors.covering(
+                self._numbers,
+                levels,
+                limits=self.limits,
+                one_step=one_step,
+                round_steps=round_steps,
+                tails=tails,
+                margin=margin,
+            )
+            return self._with_flags(inputs)
+
         level_counts = dict(zip(FINENESSES, self._level_counts(first_levels), strict=True))
         still_clipped = False
         for fineness, levels in level_counts.items():
-            inputs = self._covering(levels, self.margin, tails=False, **steps)
+            inputs = covering(levels, self.margin, tails=False)
             yield self._grid(inputs, fineness)
             if inputs.clipped:
-                with_tails = self._covering(levels, self.margin, tails=True, **steps)
+                with_tails = covering(levels, self.margin, tails=True)
                 still_clipped = bool(with_tails.clipped)
                 if with_tails != inputs:
                     yield self._grid(with_tails, fineness)
         if still_clipped:
             # The margin is fixed, so the card does not show how far the extreme value lies.
             for fineness in WIDE_FINENESSES:
-                wide = self._covering(level_counts[fineness], WIDE_MARGIN, tails=True, **steps)
+                wide = covering(level_counts[fineness], WIDE_MARGIN, tails=True)
                 yield self._grid(wide, fineness)
 
     def tapered_grid(self) -> Grid:
@@ -105,12 +119,6 @@ class Quantizer:
 
     def _grid(self, inputs: Vectors, fineness: int) -> Grid:
         return Grid(inputs, fineness, self.preprocessing, inputs.rounded(self.values))
-
-    def _covering(self, levels: int, margin: float, **options: bool) -> Vectors:
-        if not self.coding.numeric:
-            return self._with_flags(Vectors((), (), levels))
-        inputs = Vectors.covering(self._numbers, levels, limits=self.limits, margin=margin, **options)
-        return self._with_flags(inputs)
 
     def _with_flags(self, inputs: Vectors) -> Vectors:
         """Complete a rounding of the numbers with the names, the coding and the flags.
