@@ -114,7 +114,8 @@ def _vector_lines(vectors: Vectors) -> Iterator[str]:
     if vectors.taper:
         yield f"steps widen away from the middle level, with tapers of {_numbers(vectors.taper)}"
     if vectors.clipped:
-        yield f"far values are clipped in {_listed([vectors.column_name(place) for place in vectors.clipped])}"
+        names = [vectors.column_name(place) for place in vectors.clipped]
+        yield f"far values are clipped in {_listed(names)}"
 
 
 def _coding_lines(coding: Coding, columns: tuple[str, ...]) -> Iterator[str]:
