@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ..protocol.plan.integers import TooWide
 from ..protocol.plan.node import Input
 from ..protocol.plan.operations.indexing import lookup
 from ..protocol.plan.operations.maps import l1_distances, squared_distances
 from ..protocol.plan.operations.selections import top_k, vote
 from ..protocol.plan.plan import Plan
 from ..protocol.plan.tracing import trace
-from ..protocol.plan.value import TooWide, Value, public
+from ..protocol.plan.value import Value, public
 
 RANGES = [(0, 1), (0, 3), (0, 15), (0, 255), (-8, 7), (-5, 10), (3, 9), (-300, -1), (0, 2**20)]
 SHAPES = [(1,), (3,), (5,), (2, 3), (4, 2), (2, 1, 3), ()]

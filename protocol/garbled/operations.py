@@ -88,7 +88,7 @@ def _add(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
     return circuits.add(gates, x.residues(0, node.bits), x.residues(1, node.bits))
 
 
-@circuit_for(arithmetic.Subtract)
+@circuit_for(arithmetic.Subtract, arithmetic.Margin)
 def _subtract(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
     return circuits.subtract(gates, x.residues(0, node.bits), x.residues(1, node.bits))
 

@@ -40,7 +40,7 @@ class LinearSteps(Part):
 
     def needs_norm(self, node: Node) -> bool:
         """Say whether the node is a map to which the squared norm of its operand must be added."""
-        return self.adds_norm and isinstance(node.operation, maps.Euclidean) and node.operation.ranked
+        return self.adds_norm and isinstance(node.operation, maps.EuclideanMap) and node.operation.ranked
 
     def run(self, work: Workspace, index: int) -> Steps[None]:
         """Compute one node from its operands, which are held here already, or known to one party."""

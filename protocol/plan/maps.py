@@ -11,8 +11,10 @@ def check_integers(name: str, array: np.ndarray, *shape: int | None) -> None:
     """Refuse all but an array of integers of this shape, in which None stands for any length."""
     if not isinstance(array, np.ndarray):
         raise UsageError(f"the {name} must be a NumPy array")
-    fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
-    if not (fits and array.size and np.can_cast(array.dtype, np.int64)):
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+    )
+    if not fits or array.size == 0 or not np.can_cast(array.dtype, np.int64):
         raise UsageError(f"the {name} cannot be {array.dtype} of shape {array.shape}")
 
 
@@ -72,9 +74,10 @@ class Additive(Secret, frozen=True, tag="additive"):
 
 
 class Table(Secret, frozen=True):
-    """Score s becomes entries[row, clip(s >> shift, 0, size − 1)], and `combine` maps the results.
+    """A look-up that turns each score s into entries[row, clip(s >> shift, 0, size − 1)].
 
-    `entries` are not negative, a power of two to a row, in one row for each score or one for all.
+    `entries` has one row for each score, or one for all. A row's size is a power of two, and no entry is
+    negative. The affine map `combine` is applied to the results.
     """
 
     shift: int
@@ -84,7 +87,7 @@ class Table(Secret, frozen=True):
     def __post_init__(self) -> None:
         check_integers("table", self.entries, None, None)
         if self.entries.shape[1].bit_count() != 1 or self.entries.min() < 0:
-            raise UsageError("a table has a power of two of entries to a row, none negative")
+            raise UsageError("a table's rows must have a power of two of entries, and none may be negative")
 
 
 class Vote(Public, frozen=True, tag="vote"):

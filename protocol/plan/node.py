@@ -25,6 +25,16 @@ Bounds = tuple[np.ndarray, np.ndarray]
 """The least and the greatest value of each element, over all valid inputs."""
 
 
+class Range(NamedTuple):
+    """The least and the greatest value that any element of an array can have."""
+
+    low: int
+    high: int
+
+
+ANY_VALUE = Range(-(2**MAX_BITS), 2**MAX_BITS - 1)
+
+
 class Public(Struct, frozen=True, forbid_unknown_fields=True):
     """A record that the client is shown."""
 
@@ -38,18 +48,20 @@ class Width(NamedTuple):
     @classmethod
     @lru_cache(4096)
     def holding(cls, low: int, high: int) -> "Width":
-        """The narrowest width for the integers from `low` to `high`."""
+        """Return the narrowest width for the integers from `low` to `high`."""
         if low >= 0:
             return cls(max(1, high.bit_length()))
         return cls(max(-low - 1, high).bit_length() + 1, signed=True)
 
     @property
     def base(self) -> int:
-        return -(1 << self.bits - 1) if self.signed else 0
+        """The least value that it holds."""
+        return -(2 ** (self.bits - 1)) if self.signed else 0
 
     @property
     def top(self) -> int:
-        return self.base + (1 << self.bits) - 1
+        """The greatest value that it holds."""
+        return self.base + 2**self.bits - 1
 
 
 def _kebab_case(name: str) -> str:
@@ -59,43 +71,53 @@ def _kebab_case(name: str) -> str:
 class Operation(Public, frozen=True, tag=_kebab_case):
     """One kind of step, with its rules side by side: shape, value in the clear, bounds and cost.
 
-    Its fields are public. The name of its class is stored in model files, so it never changes.
+    Its fields are public. Model files store its tag, which follows from the name of its class unless the
+    class states one, and so can never change. Each rule takes one argument for each operand.
     """
 
     abstract: ClassVar[bool] = True
     """A class that sets this itself only shares rules among its subclasses, and is in no plan."""
-    constants: ClassVar[tuple[int, ...]] = ()
+    constant_operands: ClassVar[tuple[int, ...]] = ()
     """The positions of the operands that the server must know."""
     hides_constants: ClassVar[bool] = True
-    """False if an engine must be told how wide the server's operands are."""
+    """Whether the spec can leave out how wide the server's operands are. Some engines must be told."""
     in_one_pass: ClassVar[bool] = True
     """Whether its work is one pass over its arrays. Only then may a client be asked to do it in the clear."""
 
     @property
     def name(self) -> str:
-        """What costs, transcripts and findings call it."""
+        """The name under which costs, transcripts and findings report it."""
         return str(self.__struct_config__.tag)
 
     def result_shape(self, *shapes: Any, **_: Any) -> Shape:
-        """Raises ValueError or TypeError if the operands do not fit."""
+        """Return the result's shape, or raise ValueError or TypeError if the operands' shapes do not fit."""
         raise NotImplementedError
 
     def evaluate(self, *operands: Any, **_: Any) -> np.ndarray:
-        """The server's operands may come in any integer type, and the others are int64."""
+        """Compute the result. The server's operands may have any integer type, and the others are int64."""
         raise NotImplementedError
 
     def fixed_range(self, *shapes: Any, **_: Any) -> tuple[int, int] | None:
-        """The result's range, if it follows from the fields and shapes alone, and so is no secret."""
+        """Return the result's range if it follows from the fields and shapes alone, and so is no secret."""
         return None
 
+    def implied_range(self, *ranges: Any, **_: Any) -> Range:
+        """Return a range that follows from the operands' public `Range`s. The spec's is never wider."""
+        return ANY_VALUE
+
     def bounds(self, *operands: Any, **_: Any) -> Bounds:
-        """Takes `Value`s. Unless the range is fixed, this needs a result that rises with its operands."""
-        if fixed := self.fixed_range(*(x.shape for x in operands)):
-            return np.array(fixed[0]), np.array(fixed[1])
+        """Return the result's bounds, given the operands as `Value`s, or refuse operands that do not fit.
+
+        This default suits a result that has a fixed range, or that rises with each of its operands.
+        """
+        fixed = self.fixed_range(*(x.shape for x in operands))
+        if fixed is not None:
+            low, high = fixed
+            return np.array(low), np.array(high)
         return self.evaluate(*(x.low for x in operands)), self.evaluate(*(x.high for x in operands))
 
     def cost(self, result: "Node", *operands: Any, **_: Any) -> Work:
-        """Takes `Node`s, and gives the work for one input when a selection engine runs the operation."""
+        """Return a selection engine's work for one input, given the result and the operands as `Node`s."""
         return Work()
 
 
@@ -131,9 +153,10 @@ class ServerValue(Leaf, frozen=True):
 
 
 class PublicValue(Leaf, frozen=True):
-    """An array that both parties know, as little-endian int64."""
+    """An array that both parties know."""
 
     data: bytes
+    """The elements as little-endian int64. An array here would keep specs from being compared or hashed."""
 
     def __post_init__(self) -> None:
         if len(self.data) != 8 * math.prod(self.shape):
@@ -141,6 +164,7 @@ class PublicValue(Leaf, frozen=True):
 
     @property
     def array(self) -> np.ndarray:
+        """The array itself, which is read-only."""
         return np.frombuffer(self.data, "<i8").reshape(self.shape)
 
 
@@ -164,14 +188,17 @@ class Node(Step[AnyOperation], frozen=True):
 
     @property
     def size(self) -> int:
+        """The number of elements for one input."""
         return math.prod(self.shape)
 
     @property
     def width(self) -> Width:
+        """The narrowest width that holds its range."""
         return Width.holding(self.low, self.high)
 
     @property
     def bits(self) -> int:
+        """The bits of its width."""
         return self.width.bits
 
     @property
@@ -181,20 +208,21 @@ class Node(Step[AnyOperation], frozen=True):
 
     @property
     def is_bit(self) -> bool:
+        """Whether its range is 0 to 1."""
         return (self.low, self.high) == (0, 1)
 
 
 def common_width(*nodes: Node) -> Width:
-    """The narrowest width that holds the values of all the nodes."""
+    """Return the narrowest width that holds the values of all the nodes."""
     return Width.holding(min(node.low for node in nodes), max(node.high for node in nodes))
 
 
 def index_bits(count: int) -> int:
-    """The bits of a number below `count`."""
+    """Return how many bits a number below `count` needs, which is at least one."""
     return max(1, (count - 1).bit_length())
 
 
 def require(condition: object, complaint: str) -> None:
-    """For an operation's rules to refuse operands that do not fit."""
+    """Raise `UsageError` with the complaint, unless the condition holds."""
     if not condition:
         raise UsageError(complaint)

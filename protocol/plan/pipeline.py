@@ -44,25 +44,24 @@ class Pipeline(Secret, frozen=True):
     threshold: int = 0
 
     def record(self) -> tuple[Value, Value]:
-        """Give the graph's input and its result."""
+        """Build the graph, and return its input and its result."""
         levels = _whole("levels", self.levels)
         fits = 2 <= levels <= MAX_LEVELS and getattr(self.scores, "levels", levels) == levels
         require(fits, f"the scores cannot take {levels} levels; change --levels")
-        x = Value(Input(((self.projection or self.scores).matrix.shape[1],), 0, levels - 1))
+        first_map = self.scores if self.projection is None else self.projection
+        x = Value(Input((first_map.matrix.shape[1],), 0, levels - 1))
         scores = self._scores(x, levels)
-        if self.table:
-            require(
-                isinstance(self.selection, Pairwise | Values), "a table leads to pairwise votes or to values"
-            )
+        if self.table is not None:
+            fits = isinstance(self.selection, Pairwise | Values)
+            require(fits, "a table leads to pairwise votes or to values")
             scores = _looked_up(scores, self.table)
         return x, self._selected(scores)
 
     def _scores(self, x: Value, levels: int) -> Value:
-        if self.projection:
-            fits = len(self.projection.matrix) == self.scores.matrix.shape[1]
-            require(
-                fits and isinstance(self.scores, Affine | Euclidean), "the scores do not fit the projection"
-            )
+        if self.projection is not None:
+            takes_projection = isinstance(self.scores, Affine | Euclidean)
+            lengths_agree = len(self.projection.matrix) == self.scores.matrix.shape[1]
+            require(takes_projection and lengths_agree, "the scores do not fit the projection")
             x = affine(x, self.projection.matrix, self.projection.offsets)
         match self.scores:
             case Affine(matrix, offsets):
@@ -95,10 +94,8 @@ class Pipeline(Secret, frozen=True):
 
 def _looked_up(scores: Value, table: Table) -> Value:
     rows = len(scores)
-    require(
-        len(table.entries) in (1, rows) and table.combine.matrix.shape[1] == rows,
-        "the table does not fit the scores",
-    )
+    fits = len(table.entries) in (1, rows) and table.combine.matrix.shape[1] == rows
+    require(fits, "the table does not fit the scores")
     index = scores >> _whole("shift", table.shift)
     if index.least < 0:
         index = maximum(index, public(0))
@@ -108,14 +105,14 @@ def _looked_up(scores: Value, table: Table) -> Value:
 
 
 def _distance_bits(distances: Value) -> int:
-    """The precision of a weighted mean. A stored model's answers depend on it, so this rule is fixed."""
+    """Choose a weighted mean's precision. Stored models' answers depend on this rule, so it cannot change."""
     linear = distances.operands[0] if isinstance(distances.operation, Distances) else distances
     largest = max(distances.greatest, int((linear.high - linear.low).max()), 1)
     return 4 * ceil_div(largest.bit_length(), 4)
 
 
 def _whole(name: str, number: Any) -> int:
-    """A NumPy integer would bring its own width, and wrap."""
+    """Return the number as Python's own integer. One of NumPy's would bring its width along, and wrap."""
     if not hasattr(number, "__index__"):
         raise UsageError(f"{name} must be a whole number")
     return int(number)

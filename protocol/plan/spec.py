@@ -15,23 +15,15 @@ from numpy.typing import ArrayLike
 
 from ...errors import UsageError
 from ...text import printable
-from .node import (
-    MAX_AXES,
-    Input,
-    Node,
-    Operation,
-    Public,
-    PublicValue,
-    Shape,
-    Step,
-    require,
-)
+from .integers import holds_integers
+from .node import MAX_AXES, Input, Node, Operation, Public, PublicValue, Shape, Step, require
 from .operations.maps import Map, Thermometer
 from .operations.selections import NearestVote, PairwiseVote
 from .value import MAX_ELEMENTS
 
 MAX_NODES = 1 << 14
 MAX_DEPTH = 1 << 12
+MAX_TOTAL_OPERANDS = 4 * MAX_NODES
 MAX_TOTAL_ELEMENTS = 1 << 27
 MAX_INPUT_BITS = 1 << 22
 MAX_TABLE_BITS = 12
@@ -41,6 +33,7 @@ Answer = tuple[int, ...]
 
 
 def _kinds(base: type[Operation]) -> Iterator[type[Operation]]:
+    """Yield each subclass that can stand in a plan. A decoder accepts these and no others."""
     for kind in base.__subclasses__():
         if not vars(kind).get("abstract"):
             yield kind
@@ -54,31 +47,33 @@ else:
 
 
 class Stage(NamedTuple):
-    """A matrix product's results: how many there are, and a width that holds them for every valid input."""
+    """The results of a matrix product: how many there are, and the bits that hold them for any input."""
 
     rows: int
     bits: int
 
 
 class Code(NamedTuple):
-    """The client's array: `levels` whole numbers from `low` up, and how the first product reads it."""
+    """The form of the client's array, whose elements each take one of `levels` values from `low` up."""
 
     shape: Shape
     levels: int
     thermometer: bool = False
+    """Whether the first product reads each element x as the bits [x > 0], [x > 1] and so on."""
     low: int = 0
 
     @property
     def inputs(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @property
     def terms(self) -> int:
-        """How many numbers the first product is linear in."""
+        """The number of values that the first product reads."""
         return self.inputs * (self.levels - 1) if self.thermometer else self.inputs
 
     def checked(self, vector: ArrayLike) -> np.ndarray:
-        """Give the input as int64, or raise `UsageError` if it is not valid."""
+        """Return the input as int64, or raise `UsageError` if it is not valid."""
         try:
             values = np.asarray(vector)
         except ValueError:
@@ -86,7 +81,7 @@ class Code(NamedTuple):
         if values.shape != self.shape:
             wanted = f"{self.inputs} values" if len(self.shape) == 1 else f"shape {self.shape}"
             raise UsageError(f"the model takes {wanted}, not an array of shape {values.shape}")
-        if values.dtype.kind not in "biu" and not all(hasattr(v, "__index__") for v in values.flat):
+        if not holds_integers(values):
             raise UsageError("the model takes integers")
         high = self.low + self.levels - 1
         if int(values.min()) < self.low or int(values.max()) > high:
@@ -94,12 +89,15 @@ class Code(NamedTuple):
         return values.astype(np.int64)
 
     def expand(self, vector: np.ndarray) -> np.ndarray:
-        """The terms: the vector counted from `low`, or its thermometer code."""
+        """Return what the first product reads: the vector counted from `low`, or its thermometer code."""
         return Thermometer(self.levels).evaluate(vector) if self.thermometer else vector - self.low
 
 
 class Spec(Public, frozen=True, dict=True):
-    """The first node is the input. Print a spec to see all of it."""
+    """All that a client learns of a plan. Print a spec to see the whole of it.
+
+    The first of the `nodes` is the input, and `outputs` has the numbers of those that make up the answer.
+    """
 
     nodes: Annotated[tuple[Node[KnownOperation], ...], Meta(max_length=MAX_NODES)]
     outputs: Annotated[tuple[int, ...], Meta(max_length=MAX_NODES)]
@@ -112,11 +110,11 @@ class Spec(Public, frozen=True, dict=True):
         input_bits = self.nodes[0].size * (self.code.levels - 1).bit_length()
         require(
             max(input_bits, self.code.terms) <= MAX_INPUT_BITS,
-            f"the input is over the limit of {MAX_INPUT_BITS:,} bits; lower --levels or --size",
+            f"the input is over the limit of {MAX_INPUT_BITS:,} bits; give it fewer levels or a smaller size",
         )
 
     def operands(self, node: Node) -> list[Node]:
-        """The nodes that this one reads."""
+        """Return the nodes that this one reads."""
         return [self.nodes[index] for index in node.operands]
 
     @cached_property
@@ -131,19 +129,18 @@ class Spec(Public, frozen=True, dict=True):
     @cached_property
     def clients_own(self) -> frozenset[int]:
         """The nodes that the client can quickly work out alone, from its input and public values."""
-        own, public = {0}, {i for i, node in enumerate(self.nodes) if isinstance(node.operation, PublicValue)}
+        own, public = {0}, set()
         for index, node in enumerate(self.nodes):
-            if (
-                node.operands
-                and node.operation.in_one_pass
-                and all(i in own or i in public for i in node.operands)
-            ):
+            knows_operands = all(operand in own or operand in public for operand in node.operands)
+            if isinstance(node.operation, PublicValue):
+                public.add(index)
+            elif node.operands and knows_operands and node.operation.in_one_pass:
                 own.add(index)
         return frozenset(own)
 
     @cached_property
     def code(self) -> Code:
-        """What a valid input is."""
+        """The shape and range of a valid input."""
         x = self.nodes[0]
         thermometer = any(isinstance(self.nodes[index].operation, Thermometer) for index in self.readers[0])
         return Code(x.shape, x.high - x.low + 1, thermometer, x.low)
@@ -168,12 +165,13 @@ class Spec(Public, frozen=True, dict=True):
         return sum(self.nodes[index].size for index in self.outputs)
 
     def gives(self, *, classes: int, values: int) -> bool:
-        """Whether an answer can be read as classes out of so many, or as so many values."""
-        if not classes:
-            return not self.classes and values == self.answer_length
+        """Say whether an answer can be read as classes out of so many, or else as so many values."""
+        if classes == 0:
+            return self.classes == 0 and values == self.answer_length
+        # A range that follows from a secret is rounded up, by a factor of less than 16.
         results = [self.nodes[index] for index in self.outputs]
-        fits = all(node.low >= 0 and node.high < 16 * classes for node in results)
-        return not values and fits and self.classes in (0, classes)
+        in_range = all(node.low >= 0 and node.high < 16 * classes for node in results)
+        return values == 0 and in_range and self.classes in (0, classes)
 
     def __repr__(self) -> str:
         lines = [f"v{index} = {_describe(node)}" for index, node in enumerate(self.nodes)]
@@ -181,56 +179,54 @@ class Spec(Public, frozen=True, dict=True):
 
 
 def check_graph(steps: Sequence[Step], outputs: Sequence[int]) -> list[Shape]:
-    """Give each step's shape, or refuse a graph that is malformed, cyclic, too deep or too large."""
+    """Return each step's shape, or refuse a graph that is malformed, cyclic, too deep or too large."""
     require(steps and isinstance(steps[0].operation, Input), "a plan begins with its input")
     require(
         len(steps) <= MAX_NODES, f"a plan may have {MAX_NODES:,} operations; work on arrays, not in loops"
     )
     require(outputs and all(0 <= index < len(steps) for index in outputs), "a plan's results are not valid")
+    too_large = "the plan is past a limit on the size of its arrays"
+    require(sum(len(step.operands) for step in steps) <= MAX_TOTAL_OPERANDS, too_large)
     shapes: list[Shape] = []
     depths: list[int] = []
-    elements = operands = 0
+    total_elements = 0
     for step in steps:
-        operation, number = step.operation, len(shapes)
-        require(
-            all(0 <= index < number for index in step.operands),
-            "a step reads one that does not come before it",
-        )
-        try:
-            shapes.append(operation.result_shape(*(shapes[index] for index in step.operands)))
-        except (TypeError, ValueError, IndexError, OverflowError) as error:
-            raise UsageError(f"the operands of {operation.name} do not fit: {error}") from None
-
-        # Only constants have no depth.
-        known = [not depths[index] for index in step.operands]
-        require(
-            all(known[position] for position in operation.constants), f"{operation.name} needs a constant"
-        )
-        require(not known or not all(known), f"{operation.name} does not depend on the input")
-        require(not number or not isinstance(operation, Input), "a plan has one input")
-        depths.append(
-            1 + max((depths[index] for index in step.operands), default=0) if known or not number else 0
-        )
-        require(depths[-1] <= MAX_DEPTH, f"a plan may be {MAX_DEPTH:,} operations deep")
-
-        size = math.prod(shapes[-1]) if depths[-1] else 0
-        elements, operands = elements + size, operands + len(known)
-        fits = size <= MAX_ELEMENTS and elements <= MAX_TOTAL_ELEMENTS and operands <= 4 * MAX_NODES
-        require(fits and len(shapes[-1]) <= MAX_AXES, "the plan is past a limit on the size of its arrays")
+        shape, depth = _checked_shape(step, shapes), _checked_depth(step, depths)
+        shapes.append(shape)
+        depths.append(depth)
+        # The server's own arrays are in its memory already, and a client never holds them.
+        elements = math.prod(shape) if depth > 0 else 0
+        total_elements += elements
+        require(elements <= MAX_ELEMENTS and total_elements <= MAX_TOTAL_ELEMENTS, too_large)
+        require(len(shape) <= MAX_AXES, too_large)
     return shapes
 
 
+def _checked_shape(step: Step, earlier: list[Shape]) -> Shape:
+    reads_earlier_steps = all(0 <= index < len(earlier) for index in step.operands)
+    require(reads_earlier_steps, "a step reads one that does not come before it")
+    try:
+        return step.operation.result_shape(*(earlier[index] for index in step.operands))
+    except (TypeError, ValueError, IndexError, OverflowError) as error:
+        raise UsageError(f"the operands of {step.operation.name} do not fit: {error}") from None
+
+
+def _checked_depth(step: Step, earlier: list[int]) -> int:
+    """Return the length of the longest chain of steps from the input to this one, or 0 for a constant."""
+    operation, depths = step.operation, [earlier[index] for index in step.operands]
+    if isinstance(operation, Input):
+        require(not earlier, "a plan has one input")
+        return 1
+    if not step.operands:
+        return 0
+    has_constants = all(depths[position] == 0 for position in operation.constant_operands)
+    require(has_constants, f"{operation.name} needs a constant")
+    require(max(depths) > 0, f"{operation.name} does not depend on the input")
+    require(max(depths) < MAX_DEPTH, f"a plan may be {MAX_DEPTH:,} operations deep")
+    return max(depths) + 1
+
+
 def _describe(node: Node) -> str:
-    operation = node.operation
-    settings = [
-        f"{name}={_setting(value)}"
-        for name, value in structs.asdict(operation).items()
-        if name not in ("shape", "low", "high", "data", "boolean")
-    ]
-    arguments = (
-        [_setting(operation)] if isinstance(operation, PublicValue) else [f"v{i}" for i in node.operands]
-    )
-    call = f"{operation.__struct_config__.tag}({', '.join([*arguments, *settings])})"
     facts = [f"shape {'×'.join(map(str, node.shape))}" if node.shape else "one number"]
     if (node.low, node.high) == (node.width.base, node.width.top):
         facts.append(f"{node.bits}-bit {'signed' if node.width.signed else 'unsigned'}")
@@ -238,7 +234,20 @@ def _describe(node: Node) -> str:
         facts.append(f"{node.low} to {node.high}")
     if node.phase:
         facts.append(f"in {printable(node.phase)}")
-    return f"{call}: {', '.join(facts)}"
+    return f"{_as_call(node)}: {', '.join(facts)}"
+
+
+def _as_call(node: Node) -> str:
+    operation = node.operation
+    if isinstance(operation, PublicValue):
+        arguments = [_setting(operation)]
+    else:
+        arguments = [f"v{index}" for index in node.operands]
+    for name, value in structs.asdict(operation).items():
+        # These show in the node's shape and range, or in the argument above.
+        if name not in ("shape", "low", "high", "data", "boolean"):
+            arguments.append(f"{name}={_setting(value)}")
+    return f"{operation.__struct_config__.tag}({', '.join(arguments)})"
 
 
 def _setting(value: object) -> str:

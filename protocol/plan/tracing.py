@@ -1,4 +1,4 @@
-"""From a NumPy function to a plan."""
+"""Turns a NumPy function into a plan."""
 
 import operator
 import traceback
@@ -7,6 +7,7 @@ from typing import Any
 
 from ...errors import UsageError
 from .folding import folded
+from .integers import TooWide
 from .node import MAX_BITS, Input, require
 from .plan import Plan
 from .value import Value, as_value
@@ -40,15 +41,18 @@ def trace(function: Callable[[Any], Any], *, shape: int | tuple[int, ...], range
     x = Value(Input(lengths, low, high))
     try:
         returned = function(x)
+    except TooWide as error:
+        advice = "use smaller numbers, or narrow the values before it with >> or np.clip"
+        raise TooWide(f"{_users_line(error)}{error}; {advice}") from None
     except UsageError as error:
         raise UsageError(f"{_users_line(error)}{error}") from None
     results = returned if isinstance(returned, tuple | list) else [returned]
-    require(returned is not None and len(results), "the function must return an array, or a tuple of arrays")
+    require(returned is not None and results, "the function must return an array, or a tuple of arrays")
     return Plan.from_values(x, folded([as_value(result) for result in results]))
 
 
 def _users_line(error: BaseException) -> str:
-    """The last line that ran outside the tracer and NumPy."""
+    """Return the last line that ran outside the tracer and NumPy, as a prefix for the error's message."""
     frames = [
         (frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)

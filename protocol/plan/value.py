@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -13,17 +14,17 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ...arithmetic import ceil_div
 from ...errors import UsageError
-from .node import MAX_AXES, MAX_BITS, Bounds, Operation, PublicValue, ServerValue, Width
+from .integers import NO_FLOATS, as_integers, check_range, narrowed
+from .node import ANY_VALUE, MAX_AXES, MAX_BITS, Bounds, Operation, PublicValue, Range, ServerValue, Width
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 MAX_ELEMENTS = 1 << 26
-"""In any one array that depends on the input."""
-SPELLINGS: dict[Any, Callable[..., Any]] = {}
+"""The most elements in any one array that depends on the input."""
+IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
 """For each NumPy function that can be traced, the function that records it."""
 current_phase: ContextVar[str] = ContextVar("phase", default="")
 
-NO_FLOATS = "a plan holds only integers; scale floats first, as in np.round(256 * weights).astype(int)"
 NO_BRANCHES = "a plan cannot branch on a secret; write np.where(condition, a, b), and & | ~ for and, or, not"
 NO_CONVERSION = (
     "a secret cannot become a plain number or array; to index an array with it, write"
@@ -31,28 +32,30 @@ NO_CONVERSION = (
 )
 
 
-class TooWide(UsageError):
-    """Some valid input would take a value past the limit."""
-
-    def __init__(self, name: str, bits: int) -> None:
-        super().__init__(
-            f"the worst case of {name} needs {bits} bits and the limit is {MAX_BITS};"
-            " lower --scale, or narrow the values before it with >> or np.clip"
-        )
-
-
-def spells(*functions: Any) -> Callable[[F], F]:
+def implements(*functions: Any) -> Callable[[F], F]:
     """Make the decorated function stand for these NumPy functions when an argument is being traced."""
 
     def register(record: F) -> F:
-        SPELLINGS.update(dict.fromkeys(functions, record))
+        IMPLEMENTATIONS.update(dict.fromkeys(functions, record))
         return record
 
     return register
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a method out of a NumPy function."""
     return lambda self, *arguments, **options: function(self, *arguments, **options)
+
+
+@dataclass
+class Memory:
+    """Stands for the memory that a NumPy array shares with its views, and counts the writes to it.
+
+    Tracing `h += 1` gives h a new `Value`, where NumPy would change every other name for that memory too.
+    The count lets the use of such a name be refused.
+    """
+
+    writes: int = 0
 
 
 class Value(NDArrayOperatorsMixin):
@@ -73,10 +76,24 @@ class Value(NDArrayOperatorsMixin):
         self.bounds_are_public = _bounds_are_public(operation, operands)
         self._bounds = self._find_bounds()
         self.least, self.greatest = int(self._bounds[0].min()), int(self._bounds[1].max())
-        check_magnitude(operation.name, max(-self.least - 1, self.greatest))
-        # A view shares this list with its base. Its length counts the writes to either.
-        self.writes: list[None] = []
-        self.writes_seen = 0
+        check_range(operation.name, self.least, self.greatest)
+        self.public_range = self._find_public_range()
+        """The range that the spec will show."""
+        self.memory, self.writes_seen = Memory(), 0
+
+    def share_memory_with(self, base: "Value") -> None:
+        """Note that NumPy would make this value a view of `base`."""
+        self.memory, self.writes_seen = base.memory, base.writes_seen
+
+    def _find_public_range(self) -> Range:
+        if self.bounds_are_public:
+            return Range(self.least, self.greatest)
+        # Bounds that follow from a secret are rounded up to a multiple of 4 bits.
+        bits, signed = Width.holding(self.least, self.greatest)
+        rounded = Width(min(4 * ceil_div(bits, 4), MAX_BITS + 1), signed)
+        # A client can work this range out for itself, so keeping within it shows nothing more.
+        implied = self.operation.implied_range(*(operand.known_range for operand in self.operands))
+        return Range(max(rounded.base, implied.low), min(rounded.top, implied.high))
 
     def _find_bounds(self) -> Bounds:
         if self.boolean:
@@ -94,24 +111,27 @@ class Value(NDArrayOperatorsMixin):
 
     @property
     def high(self) -> np.ndarray:
+        """The greatest value of each element, over all valid inputs."""
         return np.broadcast_to(self._bounds[1].astype(np.int64, copy=False), self.shape)
 
     @property
     def magnitude(self) -> np.ndarray:
-        """In floating point, so that a product that is too large can be seen before it wraps."""
+        """The greatest magnitude of each element, as floats, whose products cannot wrap."""
         return np.maximum(-self.low, self.high).astype(float)
 
     @property
-    def public_range(self) -> tuple[int, int]:
-        """What the spec says. Bounds that follow from a secret are rounded up to a multiple of 4 bits."""
-        if self.bounds_are_public:
-            return self.least, self.greatest
-        bits, signed = Width.holding(self.least, self.greatest)
-        rounded = Width(min(4 * ceil_div(bits, 4), MAX_BITS + 1), signed)
-        return rounded.base, rounded.top
+    def is_hidden(self) -> bool:
+        """Whether it is one of the server's arrays, and one whose range is a secret too."""
+        return self.array is not None and not self.bounds_are_public
+
+    @property
+    def known_range(self) -> Range:
+        """The range that a client can count on, whichever operation reads the value."""
+        return ANY_VALUE if self.is_hidden else self.public_range
 
     @property
     def public_width(self) -> Width:
+        """The width that the spec will show."""
         return Width.holding(*self.public_range)
 
     @property
@@ -119,6 +139,8 @@ class Value(NDArrayOperatorsMixin):
         """The array of a value that is known to be a constant."""
         assert self.array is not None
         return self.array
+
+    # The rest is the part of an array's interface that can be traced, and refusals of the remainder.
 
     @property
     def size(self) -> int:
@@ -134,7 +156,7 @@ class Value(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> "Value":
-        return SPELLINGS[np.transpose](self)
+        return IMPLEMENTATIONS[np.transpose](self)
 
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: Any, out: tuple = (), **options: Any
@@ -147,15 +169,16 @@ class Value(NDArrayOperatorsMixin):
                 raise UsageError("`out` cannot be traced; assign the result to a name")
             if not isinstance(target, Value):
                 raise UsageError("a secret cannot be written into a plain array; write t = t + x, not t += x")
-            if target.ndim:
-                target.writes.append(None)
+            # NumPy's single numbers are never changed in place.
+            if target.ndim > 0:
+                target.memory.writes += 1
         return result
 
     def __array_function__(self, function: Any, types: Any, arguments: tuple, options: dict[str, Any]) -> Any:
-        if function not in SPELLINGS:
-            raise UsageError(_missing(function))
+        if function not in IMPLEMENTATIONS:
+            raise UsageError(_missing(function.__name__))
         try:
-            return SPELLINGS[function](*arguments, **options)
+            return IMPLEMENTATIONS[function](*arguments, **options)
         except UsageError:
             raise
         except (TypeError, ValueError, IndexError) as error:
@@ -173,13 +196,13 @@ class Value(NDArrayOperatorsMixin):
         return (self[public(position)] for position in range(len(self)))
 
     def reshape(self, *shape: Any) -> "Value":
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape)  # pyright: ignore
+        return np.reshape(self, _one_or_several(shape))  # pyright: ignore
 
     def transpose(self, *axes: Any) -> "Value":
-        return np.transpose(self, (axes[0] if len(axes) == 1 else axes) or None)  # pyright: ignore
+        return np.transpose(self, _one_or_several(axes) if axes else None)  # pyright: ignore
 
     def astype(self, dtype: Any) -> "Value":
-        """Any integer type that holds every value will do. Later steps still never wrap, as in int64."""
+        """Convert to bool, or to any integer type that holds every value. Later steps still never wrap."""
         kind = np.dtype(dtype).kind
         if kind == "b":
             return self != 0
@@ -204,9 +227,9 @@ class Value(NDArrayOperatorsMixin):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)
-        raise UsageError(
-            "write np.sort(x), not x.sort()" if name == "sort" else _missing(getattr(np.ndarray, name))
-        )
+        if name == "sort":
+            raise UsageError("write np.sort(x), not x.sort()")
+        raise UsageError(_missing(name))
 
     def __bool__(self) -> NoReturn:
         raise UsageError(NO_BRANCHES)
@@ -227,8 +250,8 @@ class Value(NDArrayOperatorsMixin):
         return f"<traced {self.operation.name} of shape {self.shape}>"
 
 
-class Published(NDArrayOperatorsMixin):
-    """What `public` returns. Anything worked out from it is an ordinary array, and so is secret again."""
+class PublicArray(NDArrayOperatorsMixin):
+    """An array that is marked public. Anything worked out from it is an ordinary array, and so is secret."""
 
     def __init__(self, array: np.ndarray) -> None:
         self.array = array
@@ -239,9 +262,8 @@ class Published(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if any(isinstance(x, Value) for x in inputs):
             return NotImplemented
-        return getattr(ufunc, method)(
-            *(x.array if isinstance(x, Published) else x for x in inputs), **options
-        )
+        arrays = [x.array if isinstance(x, PublicArray) else x for x in inputs]
+        return getattr(ufunc, method)(*arrays, **options)
 
     def __index__(self) -> int:
         return operator.index(self.array)
@@ -260,7 +282,7 @@ def public(values: Any) -> Any:
 
     The result acts as the array does. It is shown in the plan's spec.
     """
-    return Published(_integers(values))
+    return PublicArray(as_integers(values))
 
 
 @contextmanager
@@ -277,42 +299,43 @@ def phase(name: str) -> Iterator[None]:
 
 
 def as_value(x: Any) -> Value:
-    """Anything that is not being traced is the server's secret, unless it is marked public."""
+    """Return x as a `Value`. What is not being traced is the server's secret, unless it is marked public."""
     if isinstance(x, Value):
-        if x.writes_seen != len(x.writes):
+        if x.writes_seen != x.memory.writes:
             raise UsageError("this array was changed in place under another name; write h = h + ..., not +=")
         return x
-    if isinstance(x, Published):
-        value = Value(
-            PublicValue(x.array.shape, x.array.astype("<i8").tobytes()), (), x.array.astype(np.int64)
-        )
+    if isinstance(x, PublicArray):
+        numbers = x.array.astype("<i8")
+        value = Value(PublicValue(numbers.shape, numbers.tobytes()), array=numbers)
         value.boolean = x.array.dtype == bool
         return value
-    array = _integers(x)
-    return Value(ServerValue(array.shape, array.dtype == bool), (), _narrow(array))
+    array = as_integers(x)
+    return Value(ServerValue(array.shape, boolean=array.dtype == bool), array=narrowed(array))
+
+
+def derived(array: np.ndarray, *sources: Value) -> Value:
+    """Return a constant that was worked out from others. It is public only if they all are."""
+    is_public = all(isinstance(source.operation, PublicValue) for source in sources)
+    return as_value(public(array) if is_public else array)
 
 
 def apply(operation: Operation, *operands: Any, boolean: bool = False) -> Value:
     """Record one operation. On constants alone, it is worked out now and the result is a constant."""
     values = tuple(map(as_value, operands))
+    # This checks the operands' shapes and bounds, which constants need too.
     result = Value(operation, values)
     if all(value.array is not None for value in values):
         array = np.asarray(operation.evaluate(*(value.constant.astype(np.int64) for value in values)))
-        array = array.astype(bool if boolean else np.int64)
-        return as_value(public(array) if all(isinstance(v.operation, PublicValue) for v in values) else array)
+        return derived(array.astype(bool if boolean else np.int64), *values)
     result.boolean = boolean
     return result
 
 
 def plain_if_known(value: Value) -> Any:
-    """What deadpan's own functions return, so that they work on ordinary arrays too."""
-    return value if value.array is None else value.array.astype(value.dtype)[()]
-
-
-def check_magnitude(name: str, magnitude: float, limit: int = MAX_BITS) -> None:
-    """Refuse a value of `limit` bits or more."""
-    if magnitude >= 1 << limit:
-        raise TooWide(name, int(magnitude).bit_length())
+    """Turn a constant back into an array or a number, so that deadpan's functions work outside a trace."""
+    if value.array is None:
+        return value
+    return value.array.astype(value.dtype)[()]
 
 
 def _bounds_are_public(operation: Operation, operands: tuple[Value, ...]) -> bool:
@@ -322,31 +345,12 @@ def _bounds_are_public(operation: Operation, operands: tuple[Value, ...]) -> boo
     return is_fixed or all(operand.bounds_are_public for operand in operands)
 
 
-def _integers(x: Any) -> np.ndarray:
-    array = np.asarray(x)
-    if not array.size:
-        raise UsageError("a plan cannot hold an empty array")
-    if array.dtype.kind not in "biu" and not (
-        array.dtype == object and all(_is_whole(n) for n in array.flat)
-    ):
-        raise UsageError(NO_FLOATS)
-    check_magnitude("a constant", max(-int(array.min()) - 1, int(array.max())))
-    return array.astype(np.int64) if array.dtype in (object, np.uint64) else array
+def _one_or_several(arguments: tuple) -> Any:
+    """Read the arguments of a method that takes either `f(a, b)` or `f((a, b))`."""
+    return arguments[0] if len(arguments) == 1 else arguments
 
 
-def _is_whole(number: Any) -> bool:
-    return hasattr(number, "__index__")
-
-
-def _narrow(array: np.ndarray) -> np.ndarray:
-    """A copy in the smallest integer type, as a gallery may be large."""
-    low, high = int(array.min()), int(array.max())
-    kinds = np.uint8, np.int8, np.uint16, np.int16, np.int32, np.int64
-    return array.astype(next(k for k in kinds if np.iinfo(k).min <= low and high <= np.iinfo(k).max))
-
-
-def _missing(function: Any) -> str:
-    name = function.__name__
+def _missing(name: str) -> str:
     advice = {
         "divide": "write // or >>, as a plan holds only integers",
         "mean": "write x.sum() // deadpan.public(n)",

@@ -13,11 +13,14 @@ class Comparisons(NamedTuple):
     """How many bits each comparison then selects from its two numbers."""
     levels: int = 1
     in_circuit: bool = True
-    """False where a circuit has a cheaper way, such as reading the sign bit."""
+    """Whether a circuit makes them too. It may have a cheaper way, such as reading the sign bit."""
 
 
 class Work(NamedTuple):
-    """A circuit pays for the comparisons and the gates, and Paillier for the comparisons and the products."""
+    """The work of one operation.
+
+    A circuit pays for the comparisons and the AND `gates`, and Paillier for the comparisons and `products`.
+    """
 
     comparisons: tuple[Comparisons, ...] = ()
     gates: int = 0
@@ -51,5 +54,6 @@ class Estimate:
         self.bytes += size
         self.ciphertexts += ciphertexts
         # The client speaks first, so the odd flights are its own.
-        if size and sending == (self.flights % 2 == 0):
+        client_spoke_last = self.flights % 2 == 1
+        if size > 0 and sending != client_spoke_last:
             self.flights += 1

@@ -22,7 +22,7 @@ Runners = dict[type[Operation], Runner]
 def run_operation(runners: Runners, work: Workspace, index: int) -> Steps[None]:
     """Run one node with the runner for its operation, and keep its result."""
     node = work.spec.nodes[index]
-    names_its_own_steps = isinstance(node.operation, selections.Selection)
+    names_its_own_steps = isinstance(node.operation, selections.Ranking)
     with work.phase(node, "" if names_its_own_steps else node.operation.name):
         result = yield from runners[type(node.operation)](work, node)
     if result.bits < node.bits:

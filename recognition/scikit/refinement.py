@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import UsageError
+from ...protocol.plan.integers import TooWide
 from ...protocol.plan.node import MAX_BITS
 from ...protocol.plan.plan import Plan
 from ...protocol.plan.tracing import trace
-from ...protocol.plan.value import TooWide
 from ...text import some
 from ..training import agreement
 from .candidate import Candidate, compose

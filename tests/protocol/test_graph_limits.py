@@ -46,7 +46,7 @@ HUGE = (1 << 20, 1 << 20, 4)
         ([X, node(logic.Not(), [0], high=255)], "wrong range"),
         ([X, secret(4), node(logic.Not(), [1])], "does not depend on the input"),
         (
-            [X, node(layout.Broadcast((4, 4)), [0], (4, 4)), node(maps.Affine(), [0, 1, 0])],
+            [X, node(layout.Broadcast((4, 4)), [0], (4, 4)), node(maps.AffineMap(), [0, 1, 0])],
             "needs a constant",
         ),
         ([X, node(layout.Broadcast(HUGE), [0], HUGE)], "size of its arrays"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from pair import keys
 
 import deadpan
@@ -73,12 +74,12 @@ def test_the_constructor_builds_the_graph_that_tracing_does():
 @pytest.mark.parametrize(
     ("function", "expected"),
     [
-        (lambda x: (W @ (2 * x - MEAN) + 5) * 3 - 1, ["Affine"]),
-        (lambda x: V[:2] @ (W @ x + 1), ["Affine"]),
-        (lambda x: (W * x).sum(axis=1), ["Affine"]),
+        (lambda x: (W @ (2 * x - MEAN) + 5) * 3 - 1, ["AffineMap"]),
+        (lambda x: V[:2] @ (W @ x + 1), ["AffineMap"]),
+        (lambda x: (W * x).sum(axis=1), ["AffineMap"]),
         (lambda x: (x * x).sum(), ["SquaredNorm"]),
-        (lambda x: abs(np.tile(MEAN, (2, 1)) - x).sum(axis=1), ["Thermometer", "Manhattan"]),
-        (paper, ["Affine", "Euclidean", "ArgminLabel"]),
+        (lambda x: abs(np.tile(MEAN, (2, 1)) - x).sum(axis=1), ["Thermometer", "ManhattanMap"]),
+        (paper, ["AffineMap", "EuclideanMap", "ArgminLabel"]),
     ],
 )
 def test_linear_steps_fold_and_distances_are_recognised(function, expected):
@@ -87,7 +88,7 @@ def test_linear_steps_fold_and_distances_are_recognised(function, expected):
 
 
 def test_a_product_with_two_readers_is_made_once():
-    assert operations(traced(lambda x: np.where((s := W @ x) > 0, s, 0))).count("Affine") == 1
+    assert operations(traced(lambda x: np.where((s := W @ x) > 0, s, 0))).count("AffineMap") == 1
 
 
 async def test_independent_products_share_their_flights():
@@ -136,6 +137,51 @@ def test_the_spec_shows_what_is_public_and_none_of_the_secrets():
     shown = str(traced(function).spec)
     assert "31337" in shown and not any(secret in shown for secret in ("123", "201", "77", "4242"))
     assert traced(function).spec == traced(lambda x: function(x, 7, 199)).spec
+
+
+@pytest.mark.parametrize("compare", [np.less, np.greater, np.less_equal, np.greater_equal])
+@pytest.mark.parametrize("read", [lambda x: x, lambda x: x[[2, 0, 1]]], ids=["input", "secret-columns"])
+def test_a_threshold_costs_one_bit_more_than_its_value_and_leaves_no_mark_on_the_spec(compare, read):
+    specs, x = [], np.array([0, 127, 255])
+    for threshold in (-(10**9), -1, 0, 127, 255, 256, 10**9):
+        plan = traced(lambda x, t=threshold: compare(read(x), t), shape=3)
+        assert plan.evaluate(x) == tuple(compare(read(x), threshold))
+        specs.append(plan.spec)
+    assert all(spec == specs[0] for spec in specs)
+    assert max(node.bits for node in specs[0].nodes) == 9
+
+
+def test_a_stored_threshold_that_would_not_fit_its_range_is_refused():
+    record = traced(lambda x: x > 7, shape=1).to_record()
+    with pytest.raises(UsageError, match="not clipped"):
+        Plan.from_record(replace(record, secrets=[np.array(256)]))
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x: (x[[0, 1]] + x[[2, 3]]).reshape(2, 1), (0, 510)),
+        (lambda x: x[[0, 1]] - x[[2, 3]], (-255, 255)),
+        (lambda x: (256 * x) >> 3, (0, 2**13 - 1)),
+    ],
+)
+def test_a_range_is_no_wider_than_its_operands_public_ranges_imply(function, expected):
+    result = traced(function, shape=4).spec.nodes[-1]
+    assert (result.low, result.high) == expected
+
+
+def test_a_function_is_kept_as_written_if_folding_would_put_an_index_out_of_range():
+    def function(x):
+        mixed = np.concatenate([x, x > public(9)])
+        return deadpan.lookup(TABLE, np.array([0, 100]) @ (mixed * 2))
+
+    assert traced(function, shape=1).evaluate([10]) == (TABLE[200],)
+
+
+def test_a_value_that_is_too_wide_is_not_blamed_on_an_option_of_training():
+    with pytest.raises(UsageError, match="the limit is 60") as refusal:
+        traced(lambda x: (W @ x) ** 3)
+    assert "--" not in str(refusal.value)
 
 
 def test_what_is_worked_out_from_a_public_array_is_secret_again():

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from ..node import MAX_BITS, Bounds, Node, Operation, PublicValue, Shape, Width, require
-from ..value import Value, apply, as_value, check_magnitude, public, spells
+from ..integers import check_magnitude
+from ..node import MAX_BITS, Bounds, Node, Operation, PublicValue, Range, Shape, Width, require
+from ..value import Value, apply, as_value, implements, public
 from ..work import Work
 from .layout import along
 from .linear import Linear, Term, broadcast_sources
@@ -31,14 +32,19 @@ class Elementwise(Operation, frozen=True):
         return np.broadcast_shapes(a, b)
 
     def corners(self, a: Value, b: Value) -> Bounds:
-        """The bounds of an operation that is monotonic in each operand when the other is held still."""
+        """Return the bounds of an operation that is monotonic in each operand while the other is fixed."""
         results = [self.evaluate(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
         return np.minimum.reduce(results), np.maximum.reduce(results)
 
 
 class Add(Elementwise, Linear, frozen=True):
+    """The sum a + b."""
+
     def evaluate(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return a + b
+
+    def implied_range(self, a: Range, b: Range) -> Range:
+        return Range(a.low + b.low, a.high + b.high)
 
     def terms(self, result: Node, a: Node, b: Node) -> list[Term]:
         return _signed_terms(result, (a, b), (1, 1))
@@ -48,8 +54,13 @@ class Add(Elementwise, Linear, frozen=True):
 
 
 class Subtract(Elementwise, Linear, frozen=True):
+    """The difference a − b."""
+
     def evaluate(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return a - b
+
+    def implied_range(self, a: Range, b: Range) -> Range:
+        return Range(a.low - b.high, a.high - b.low)
 
     def bounds(self, a: Value, b: Value) -> Bounds:
         return a.low - b.high, a.high - b.low
@@ -60,6 +71,25 @@ class Subtract(Elementwise, Linear, frozen=True):
     cost = Add.cost
 
 
+class Margin(Subtract, frozen=True):
+    """The difference between a value and a secret threshold that was clipped to the value's public range.
+
+    Its own range follows from the value's alone, so the spec says nothing about the threshold.
+    """
+
+    def implied_range(self, a: Range, b: Range) -> Range:
+        # All that is known of the threshold is that it fits in a plan, so the value's span is the lesser.
+        span = min(a.high - a.low, b.high - b.low)
+        return Range(-span - 1, span)
+
+    def bounds(self, a: Value, b: Value) -> Bounds:
+        require(a.is_hidden or b.is_hidden, "a margin needs a secret threshold")
+        limits = self.implied_range(a.known_range, b.known_range)
+        low, high = super().bounds(a, b)
+        require(limits.low <= low.min() and high.max() <= limits.high, "a threshold is not clipped")
+        return np.array(limits.low), np.array(limits.high)
+
+
 def _signed_terms(result: Node, operands: tuple[Node, Node], signs: tuple[int, int]) -> list[Term]:
     return [
         Term(index, broadcast_sources(operand.shape, result.shape), sign)
@@ -68,7 +98,7 @@ def _signed_terms(result: Node, operands: tuple[Node, Node], signs: tuple[int, i
 
 
 class Multiply(Elementwise, Linear, frozen=True):
-    """If one factor is a constant, it is the second."""
+    """The product a·b. If one factor is a constant, it is the second."""
 
     def evaluate(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return a * b
@@ -88,16 +118,17 @@ class Multiply(Elementwise, Linear, frozen=True):
         return [Term(result.operands[0], broadcast_sources(a.shape, result.shape), factors)]
 
     def cost(self, result: Node, a: Node, b: Node) -> Work:
-        """A circuit multiplies only by a bit or by a public array. Other products are made as shares."""
+        # A circuit multiplies only by a bit or by a public array. Other products are made as shares.
         if not isinstance(b.operation, PublicValue):
             return Work(gates=result.size * result.bits, products=result.size)
-        ones = int(np.bitwise_or.reduce(abs(b.operation.array), axis=None)).bit_count()
-        adders = ones - 1 + int(b.low < 0)
-        return Work(gates=result.size * (result.bits - 1) * max(0, adders))
+        # It adds up a shifted copy for each bit that is set in any factor, and negating takes one more adder.
+        copies = int(np.bitwise_or.reduce(abs(b.operation.array), axis=None)).bit_count()
+        adders = copies if b.low < 0 else max(0, copies - 1)
+        return Work(gates=result.size * (result.bits - 1) * adders)
 
 
 class Sum(Linear, frozen=True):
-    """Along the last axis."""
+    """The sum along the last axis."""
 
     def result_shape(self, shape: Shape) -> Shape:
         require(shape, "a single number has no axis to reduce")
@@ -114,6 +145,7 @@ class Sum(Linear, frozen=True):
         return [Term(result.operands[0], targets=np.arange(result.size).repeat(x.shape[-1]))]
 
     def cost(self, result: Node, x: Node) -> Work:
+        # A tree of adders, each level one bit wider than the last.
         gates, count, bits = 0, x.shape[-1], x.bits
         while count > 1:
             bits = min(bits + 1, result.bits)
@@ -130,11 +162,17 @@ class ShiftRight(Unary, frozen=True):
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         return x >> self.count
 
+    def implied_range(self, x: Range) -> Range:
+        return Range(x.low >> self.count, x.high >> self.count)
+
 
 class FloorDivide(Elementwise, frozen=True):
+    """The quotient a // b, for a divisor that is never zero."""
+
     hides_constants = False
 
     def evaluate(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        # A lying server's spec may still give a client a zero here, and failing would tell it of the input.
         return a // np.where(b == 0, 1, b)
 
     def bounds(self, a: Value, b: Value) -> Bounds:
@@ -148,94 +186,98 @@ class FloorDivide(Elementwise, frozen=True):
 
 
 def quotient_bits(a: Node, b: Node) -> int:
-    """The bits of the dividend's magnitude, once the divisor has been made positive."""
+    """Return the bits of the dividend's magnitude, once the divisor has been made positive."""
     low, high = (min(a.low, -a.high), max(a.high, -a.low)) if b.low < 0 else (a.low, a.high)
     return Width.holding(0, max(high, -low - 1)).bits
 
 
-@spells(np.add)
+@implements(np.add)
 def add(a: Any, b: Any) -> Value:
+    """Record a + b, which NumPy takes as `or` for two booleans."""
     a, b = as_value(a), as_value(b)
     return a | b if a.boolean and b.boolean else apply(Add(), a, b)
 
 
-@spells(np.subtract)
+@implements(np.subtract)
 def subtract(a: Any, b: Any) -> Value:
+    """Record a − b."""
     a, b = as_value(a), as_value(b)
     require(not (a.boolean and b.boolean), "NumPy does not subtract booleans; write ^, or .astype(int) first")
     return apply(Subtract(), a, b)
 
 
-@spells(np.negative)
+@implements(np.negative)
 def _negative(x: Value) -> Value:
     require(not x.boolean, "NumPy does not negate booleans; write ~, or .astype(int) first")
     return subtract(public(0), x)
 
 
-@spells(np.positive)
+@implements(np.positive)
 def _positive(x: Value) -> Value:
     return x.copy()
 
 
-@spells(np.multiply)
+@implements(np.multiply)
 def multiply(a: Any, b: Any) -> Value:
+    """Record a·b, with any constant as the second factor."""
     a, b = as_value(a), as_value(b)
     if a.boolean and b.boolean:
         return a & b
     return apply(Multiply(), a, b) if a.array is None else apply(Multiply(), b, a)
 
 
-@spells(np.square)
+@implements(np.square)
 def _square(x: Value) -> Value:
     return apply(Multiply(), x, x)
 
 
-@spells(np.power)
+@implements(np.power)
 def _power(x: Value, exponent: Value) -> Value:
-    count = operator.index(_counts(exponent, "an exponent"))
+    count = operator.index(_public_counts(exponent, "an exponent"))
     require(count >= 1, "an exponent must be at least 1")
     if count == 1:
         return x.astype(int)
-    even = _square(_power(x, as_value(count // 2)) if count > 3 else x)
-    return multiply(even, x) if count % 2 else even
+    half = x if count // 2 == 1 else _power(x, as_value(count // 2))
+    return multiply(_square(half), x) if count % 2 == 1 else _square(half)
 
 
-@spells(np.sum)
+@implements(np.sum)
 def total(x: Any, axis: Any = None, *, keepdims: bool = False) -> Value:
+    """Record `np.sum`."""
     return along(x, axis, keepdims, lambda rows: apply(Sum(), rows))
 
 
-@spells(np.count_nonzero)
+@implements(np.count_nonzero)
 def _count_nonzero(x: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
     return total(x.astype(bool), axis, keepdims=keepdims)
 
 
-@spells(np.left_shift)
+@implements(np.left_shift)
 def _left_shift(x: Value, count: Value) -> Value:
-    counts = _counts(count, "a shift count")
+    counts = _public_counts(count, "a shift count")
     require(counts.max() < MAX_BITS, f"a shift to the left must be below {MAX_BITS}")
     return multiply(x, public(1 << counts))
 
 
-@spells(np.right_shift)
+@implements(np.right_shift)
 def _right_shift(x: Value, count: Value) -> Value:
-    counts = _counts(count, "a shift count")
-    if not counts.ndim:
+    counts = _public_counts(count, "a shift count")
+    if counts.ndim == 0:
         return apply(ShiftRight(min(int(counts), MAX_BITS + 1)), x)
     require(counts.max() < MAX_BITS, f"an array of shifts must stay below {MAX_BITS}")
     return apply(FloorDivide(), x, public(1 << counts))
 
 
-@spells(np.floor_divide)
+@implements(np.floor_divide)
 def _floor_divide(a: Value, b: Value) -> Value:
-    if isinstance(b.operation, PublicValue) and not b.ndim and b.least > 0 and b.least.bit_count() == 1:
+    is_public_number = isinstance(b.operation, PublicValue) and b.ndim == 0
+    if is_public_number and b.least > 0 and b.least.bit_count() == 1:
         return apply(ShiftRight(b.least.bit_length() - 1), a)
     return apply(FloorDivide(), a, b)
 
 
-def _counts(count: Value, name: str) -> np.ndarray:
-    require(
-        count.array is not None, f"{name} is public, so it cannot depend on the input; use deadpan.lookup"
-    )
+def _public_counts(count: Value, name: str) -> np.ndarray:
+    complaint = f"{name} is public, so it cannot depend on the input; use deadpan.lookup"
+    require(count.array is not None, complaint)
     require(count.least >= 0, f"{name} cannot be negative")
     return count.constant.astype(np.int64)

@@ -9,8 +9,8 @@ import numpy as np
 from msgspec import Meta
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..node import MAX_AXES, MAX_SIZE, Node, PublicValue, Shape, require
-from ..value import Value, apply, as_value, public, spells
+from ..node import MAX_AXES, MAX_SIZE, Node, PublicValue, Range, Shape, require
+from ..value import Value, apply, as_value, implements, public
 from .linear import Linear, Term, positions
 
 Axis = Annotated[int, Meta(ge=0, lt=MAX_AXES)]
@@ -18,15 +18,18 @@ Offset = Annotated[int, Meta(ge=-MAX_SIZE, le=MAX_SIZE)]
 
 
 class Rearrange(Linear, frozen=True):
-    """Each element of the result is an element of the first operand."""
+    """An operation whose result is made of elements of its one operand."""
 
     abstract = True
 
     def result_shape(self, shape: Shape) -> Shape:
-        return self.evaluate(np.broadcast_to(0, shape)).shape
+        return self.evaluate(_dummy(shape)).shape
+
+    def implied_range(self, x: Range) -> Range:
+        return x
 
     def sources(self, *operands: Node) -> np.ndarray | None:
-        """The position that each element comes from, or None if the order stays."""
+        """Return the position that each element comes from, or None if the order stays."""
         return self.evaluate(positions(operands[0].shape)).ravel()
 
     def terms(self, result: Node, *operands: Node) -> list[Term]:
@@ -34,6 +37,8 @@ class Rearrange(Linear, frozen=True):
 
 
 class Reshape(Rearrange, frozen=True):
+    """The same elements in another shape."""
+
     shape: Shape
 
     def result_shape(self, shape: Shape) -> Shape:
@@ -48,6 +53,8 @@ class Reshape(Rearrange, frozen=True):
 
 
 class Transpose(Rearrange, frozen=True):
+    """The array with its axes in another order."""
+
     axes: tuple[Axis, ...]
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
@@ -55,6 +62,8 @@ class Transpose(Rearrange, frozen=True):
 
 
 class Broadcast(Rearrange, frozen=True):
+    """The array, repeated to fill a larger shape."""
+
     shape: Shape
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
@@ -62,7 +71,7 @@ class Broadcast(Rearrange, frozen=True):
 
 
 class Slice(Rearrange, frozen=True):
-    """A start, a stop and a step for each axis."""
+    """The part of the array that a start, a stop and a step for each axis select."""
 
     slices: tuple[tuple[Offset, Offset | None, Offset], ...]
 
@@ -77,7 +86,7 @@ class Slice(Rearrange, frozen=True):
 
 
 class Take(Rearrange, frozen=True):
-    """Public positions along the last axis."""
+    """The elements at public positions along the last axis."""
 
     indices: PublicValue
 
@@ -91,15 +100,16 @@ class Take(Rearrange, frozen=True):
 
 
 class Concatenate(Linear, frozen=True):
+    """Any number of arrays, joined along one axis."""
+
     axis: Axis
 
     def result_shape(self, *shapes: Shape) -> Shape:
         axis = self.axis
-        others = {(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}
-        require(
-            len(others) == 1 and axis < len(shapes[0]), "arrays to be joined must agree on their other axes"
-        )
-        return (*shapes[0][:axis], sum(shape[axis] for shape in shapes), *shapes[0][axis + 1 :])
+        before, after = shapes[0][:axis], shapes[0][axis + 1 :]
+        agree = all(len(s) > axis and s[:axis] == before and s[axis + 1 :] == after for s in shapes)
+        require(agree, "arrays to be joined must agree on their other axes")
+        return (*before, sum(shape[axis] for shape in shapes), *after)
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         return np.concatenate(operands, self.axis, dtype=np.int64)
@@ -111,116 +121,145 @@ class Concatenate(Linear, frozen=True):
 
 
 def view(operation: Rearrange, x: Any) -> Value:
-    """In NumPy the result would share its memory with `x`, so a later write to either concerns both."""
+    """Record an operation whose result, in NumPy, would share its memory with `x`."""
     x = as_value(x)
     result = apply(operation, x, boolean=x.boolean)
-    result.writes, result.writes_seen = x.writes, x.writes_seen
+    result.share_memory_with(x)
     return result
+
+
+def _dummy(shape: Shape) -> np.ndarray:
+    """Return an array that takes no memory, on which NumPy can work out the shape of a result."""
+    return np.broadcast_to(0, shape)
+
+
+def _numbered_axes(x: Value) -> np.ndarray:
+    """Return an array whose axis i has length i. Once NumPy has moved the axes, its shape is their order."""
+    return np.empty(range(x.ndim))
 
 
 def _whole_numbers(numbers: Any) -> tuple[int, ...]:
     return tuple(map(operator.index, numbers)) if np.ndim(numbers) else (operator.index(numbers),)
 
 
-@spells(np.reshape)
+@implements(np.reshape)
 def reshape(x: Any, shape: Any) -> Value:
+    """Record `np.reshape`."""
     x = as_value(x)
-    shape = np.broadcast_to(0, x.shape).reshape(_whole_numbers(shape)).shape
+    shape = _dummy(x.shape).reshape(_whole_numbers(shape)).shape
     return x if shape == x.shape else view(Reshape(shape), x)
 
 
-@spells(np.copy)
+@implements(np.copy)
 def _copy(x: Value) -> Value:
     return apply(Reshape(x.shape), x, boolean=x.boolean)
 
 
-@spells(np.ravel)
+@implements(np.ravel)
 def _ravel(x: Value) -> Value:
     return reshape(x, -1)
 
 
-@spells(np.squeeze)
+@implements(np.squeeze)
 def _squeeze(x: Value, axis: Any = None) -> Value:
-    return reshape(x, np.squeeze(np.broadcast_to(0, x.shape), axis).shape)
+    return reshape(x, np.squeeze(_dummy(x.shape), axis).shape)
 
 
-@spells(np.expand_dims)
+@implements(np.expand_dims)
 def expand_dims(x: Any, axis: Any) -> Value:
+    """Record `np.expand_dims`."""
     x = as_value(x)
-    return reshape(x, np.expand_dims(np.broadcast_to(0, x.shape), axis).shape)
+    return reshape(x, np.expand_dims(_dummy(x.shape), axis).shape)
 
 
-@spells(np.transpose)
+@implements(np.transpose)
 def transpose(x: Value, axes: Sequence[int] | None = None) -> Value:
+    """Record `np.transpose`."""
     order = tuple(reversed(range(x.ndim))) if axes is None else normalize_axis_tuple(axes, x.ndim)
     return x if order == tuple(range(x.ndim)) else view(Transpose(order), x)
 
 
-@spells(np.moveaxis)
+@implements(np.moveaxis)
 def moveaxis(x: Value, source: Any, destination: Any) -> Value:
-    # With each axis as long as its own number, the moved shape is the new order.
-    return transpose(x, np.moveaxis(np.empty(range(x.ndim)), source, destination).shape)
+    """Record `np.moveaxis`."""
+    return transpose(x, np.moveaxis(_numbered_axes(x), source, destination).shape)
 
 
-@spells(np.swapaxes)
+@implements(np.swapaxes)
 def _swapaxes(x: Value, axis1: int, axis2: int) -> Value:
-    return transpose(x, np.empty(range(x.ndim)).swapaxes(axis1, axis2).shape)
+    return transpose(x, _numbered_axes(x).swapaxes(axis1, axis2).shape)
 
 
-@spells(np.broadcast_to)
+@implements(np.broadcast_to)
 def broadcast_to(x: Any, shape: Any) -> Value:
+    """Record `np.broadcast_to`."""
     x, shape = as_value(x), _whole_numbers(shape)
     return x if shape == x.shape else view(Broadcast(shape), x)
 
 
 def take(x: Value, indices: np.ndarray) -> Value:
-    """The elements at these public positions of the last axis."""
+    """Record the taking of these public positions of the last axis."""
     constant = as_value(public(indices)).operation
     assert isinstance(constant, PublicValue)
     return apply(Take(constant), x, boolean=x.boolean)
 
 
-@spells(np.repeat)
+@implements(np.repeat)
 def _repeat(x: Value, repeats: int, axis: int | None = None) -> Value:
-    x, axis = (reshape(x, -1), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
+    x, axis = with_axis(x, axis)
     before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-    repeats = operator.index(repeats)
-    return reshape(
-        broadcast_to(expand_dims(x, axis + 1), (*before, length, repeats, *after)), (*before, -1, *after)
-    )
+    repeated = broadcast_to(expand_dims(x, axis + 1), (*before, length, operator.index(repeats), *after))
+    return reshape(repeated, (*before, -1, *after))
 
 
-@spells(np.concatenate)
+@implements(np.concatenate)
 def concatenate(arrays: Any, axis: int | None = 0) -> Value:
-    values = [as_value(x) if axis is not None else reshape(x, -1) for x in arrays]
-    operation = Concatenate(normalize_axis_index(axis or 0, values[0].ndim))
+    """Record `np.concatenate`."""
+    if axis is None:
+        return concatenate([reshape(x, -1) for x in arrays])
+    values = [as_value(x) for x in arrays]
+    operation = Concatenate(normalize_axis_index(axis, values[0].ndim))
     return apply(operation, *values, boolean=all(value.boolean for value in values))
 
 
-@spells(np.stack)
+@implements(np.stack)
 def _stack(arrays: Any, axis: int = 0) -> Value:
     return concatenate([expand_dims(x, axis) for x in arrays], axis)
 
 
-@spells(np.shape)
+@implements(np.shape)
 def _shape(x: Value) -> Shape:
     return x.shape
 
 
-@spells(np.ndim)
+@implements(np.ndim)
 def _ndim(x: Value) -> int:
     return x.ndim
 
 
-@spells(np.zeros_like)
+@implements(np.zeros_like)
 def _zeros_like(x: Value, dtype: Any = None) -> np.ndarray:
-    return np.zeros(x.shape, dtype or x.dtype)
+    return np.zeros(x.shape, x.dtype if dtype is None else dtype)
+
+
+def with_axis(x: Value, axis: int | None) -> tuple[Value, int]:
+    """Return the array and the axis that NumPy would work on. An axis of None flattens the array."""
+    if axis is None:
+        return reshape(x, -1), 0
+    return x, normalize_axis_index(axis, x.ndim)
+
+
+def merged_last(x: Value, axes: Sequence[int]) -> Value:
+    """Move these axes to the end, and merge them into one."""
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    return reshape(transpose(x, [*kept, *axes]), (*(x.shape[axis] for axis in kept), -1))
 
 
 def along(x: Any, axis: Any, keepdims: bool, reduce: Callable[[Value], Value]) -> Value:
     """Apply a reduction of the last axis to any axes, as NumPy's `axis` and `keepdims` say."""
     x = as_value(x)
     axes = normalize_axis_tuple(tuple(range(x.ndim)) if axis is None else axis, x.ndim)
-    kept = [i for i in range(x.ndim) if i not in axes]
-    result = reduce(reshape(transpose(x, [*kept, *sorted(axes)]), (*(x.shape[i] for i in kept), -1)))
-    return reshape(result, [1 if i in axes else n for i, n in enumerate(x.shape)]) if keepdims else result
+    result = reduce(merged_last(x, sorted(axes)))
+    if keepdims:
+        return reshape(result, [1 if i in axes else length for i, length in enumerate(x.shape)])
+    return result

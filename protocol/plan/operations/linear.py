@@ -9,7 +9,10 @@ from ..node import Node, Operation, Shape
 
 
 class Term(NamedTuple):
-    """result[targets] += factors · operand[sources], on flattened arrays. None is every position."""
+    """One term of a sum: result[targets] += factors · operand[sources].
+
+    The arrays are flattened, and None stands for every position in order.
+    """
 
     operand: int
     """The number of the node that it reads."""
@@ -30,11 +33,13 @@ class Term(NamedTuple):
         if self.targets is None:
             result += part
         else:
+            # `np.add.at` is far quicker with one flat index than with a pair.
             starts = result.shape[1] * np.arange(len(result))[:, None]
             part = np.broadcast_to(part, (len(result), len(self.targets)))
             np.add.at(result.reshape(-1), (starts + self.targets).ravel(), part.ravel())
 
     def transposed(self) -> "Term":
+        """Return the term of the transposed linear map, which leads from the result back to the operand."""
         return self._replace(sources=self.targets, targets=self.sources)
 
 
@@ -44,19 +49,21 @@ class Linear(Operation, frozen=True):
     abstract = True
 
     def is_sum(self, *operands: Any, **_: Any) -> bool:
+        """Say whether it is such a sum for these operands, which are `Node`s."""
         return True
 
     def terms(self, result: Node, *operands: Any, **_: Any) -> list[Term]:
+        """Return the terms whose sum is the result."""
         raise NotImplementedError
 
 
 def positions(shape: Shape) -> np.ndarray:
-    """Each element's place in the flattened array."""
+    """Return each element's place in the flattened array."""
     return np.arange(math.prod(shape)).reshape(shape)
 
 
 def broadcast_sources(shape: Shape, to: Shape) -> np.ndarray | None:
-    """Where each element of a broadcast array comes from, or None if nothing is repeated."""
+    """Return where each element of a broadcast array comes from, or None if nothing is repeated."""
     if math.prod(shape) == math.prod(to):
         return None
     return np.broadcast_to(positions(shape), to).ravel()

@@ -1,11 +1,12 @@
 """Comparisons, operations on their results, and choices between two values."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..node import Bounds, Node, Operation, Shape, common_width, require
-from ..value import Value, apply, as_value, public, spells
+from ..value import Value, apply, as_value, implements, public
 from ..work import Comparisons, Work
 from .arithmetic import Elementwise, Subtract, Unary, subtract, total
 
@@ -20,7 +21,10 @@ class Predicate(Operation, frozen=True):
 
 
 class IsNegative(Unary, Predicate, frozen=True):
-    """a < b is recorded as the sign of a − b, so that a difference of shares enters a circuit only once."""
+    """Whether x < 0.
+
+    a < b is recorded as the sign of a − b, so that a difference of shares enters a circuit only once.
+    """
 
     @property
     def name(self) -> str:
@@ -34,6 +38,8 @@ class IsNegative(Unary, Predicate, frozen=True):
 
 
 class IsZero(Unary, Predicate, frozen=True):
+    """Whether x = 0."""
+
     @property
     def name(self) -> str:
         return "equal"
@@ -42,15 +48,20 @@ class IsZero(Unary, Predicate, frozen=True):
         return x == 0
 
     def cost(self, result: Node, x: Node) -> Work:
-        return Work((Comparisons(2 * result.size, x.bits + 1, in_circuit=False),), result.size * (x.bits - 1))
+        signs = Comparisons(2 * result.size, x.bits + 1, in_circuit=False)
+        return Work((signs,), gates=result.size * (x.bits - 1))
 
 
 class Not(Unary, Predicate, frozen=True):
+    """The opposite of a bit."""
+
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         return 1 - x
 
 
 class And(Elementwise, Predicate, frozen=True):
+    """The AND of two bits."""
+
     def evaluate(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return a & b
 
@@ -59,6 +70,8 @@ class And(Elementwise, Predicate, frozen=True):
 
 
 class Xor(Elementwise, Predicate, frozen=True):
+    """The exclusive OR of two bits."""
+
     def evaluate(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return a ^ b
 
@@ -83,153 +96,165 @@ class Where(Operation, frozen=True):
 
 
 class Minimum(Elementwise, frozen=True):
+    """The lesser of a and b."""
+
     hides_constants = False
 
     def evaluate(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.minimum(a, b)
 
     def cost(self, result: Node, a: Node, b: Node) -> Work:
-        return Work((Comparisons(result.size, common_width(a, b).bits, result.bits),))
+        return Work((Comparisons(result.size, common_width(a, b).bits, moved_bits=result.bits),))
 
 
 class Maximum(Minimum, frozen=True):
+    """The greater of a and b."""
+
     def evaluate(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.maximum(a, b)
 
 
 class Absolute(Unary, frozen=True):
+    """The magnitude |x|."""
+
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         return abs(x)
 
     def bounds(self, x: Value) -> Bounds:
-        return abs(np.clip(0, x.low, x.high)), np.maximum(-x.low, x.high)
+        nearest_to_zero = np.clip(0, x.low, x.high)
+        return abs(nearest_to_zero), np.maximum(-x.low, x.high)
 
     def cost(self, result: Node, x: Node) -> Work:
-        signs = Comparisons(result.size, x.bits, result.bits, in_circuit=False)
-        return Work((signs,), result.size * (result.bits - 1))
+        signs = Comparisons(result.size, x.bits, moved_bits=result.bits, in_circuit=False)
+        return Work((signs,), gates=result.size * (result.bits - 1))
 
 
-@spells(np.less)
+@implements(np.less)
 def _less(a: Value, b: Value) -> Value:
     return apply(IsNegative(), apply(Subtract(), a, b), boolean=True)
 
 
-@spells(np.greater)
+@implements(np.greater)
 def _greater(a: Value, b: Value) -> Value:
     return _less(b, a)
 
 
-@spells(np.greater_equal)
+@implements(np.greater_equal)
 def _greater_equal(a: Value, b: Value) -> Value:
     return _not(_less(a, b))
 
 
-@spells(np.less_equal)
+@implements(np.less_equal)
 def _less_equal(a: Value, b: Value) -> Value:
     return _not(_less(b, a))
 
 
-@spells(np.equal)
+@implements(np.equal)
 def _equal(a: Value, b: Value) -> Value:
     return apply(IsZero(), apply(Subtract(), a, b), boolean=True)
 
 
-@spells(np.not_equal)
+@implements(np.not_equal)
 def _not_equal(a: Value, b: Value) -> Value:
     return _not(_equal(a, b))
 
 
 def _truth(x: Any) -> Value:
-    """Whether each element is not zero."""
+    """Record whether each element is not zero."""
     x = as_value(x)
     if x.array is not None:
         return x if x.boolean else as_value(x.array != 0)
     return x if x.public_range == (0, 1) else _not(apply(IsZero(), x, boolean=True))
 
 
-@spells(np.logical_not)
+@implements(np.logical_not)
 def _not(x: Any) -> Value:
     return apply(Not(), _truth(x), boolean=True)
 
 
-@spells(np.logical_and)
+@implements(np.logical_and)
 def _and(a: Any, b: Any) -> Value:
     return apply(And(), _truth(a), _truth(b), boolean=True)
 
 
-@spells(np.logical_or)
+@implements(np.logical_or)
 def _or(a: Any, b: Any) -> Value:
     return _not(_and(_not(a), _not(b)))
 
 
-@spells(np.logical_xor)
+@implements(np.logical_xor)
 def _xor(a: Any, b: Any) -> Value:
     return apply(Xor(), _truth(a), _truth(b), boolean=True)
 
 
-def _spell_bitwise(function: np.ufunc, logical: Any) -> None:
-    @spells(function)
+def _implement_bitwise(function: np.ufunc, logical: Callable[[Value, Value], Value]) -> None:
+    @implements(function)
     def record(a: Value, b: Value) -> Value:
-        complaint = (
-            "& | ^ take the results of comparisons; for the low bits of a number write x - (x >> k << k)"
+        require(
+            all(x.least >= 0 and x.greatest <= 1 for x in (a, b)),
+            "& | ^ take the results of comparisons; for the low bits of a number write x - (x >> k << k)",
         )
-        require(min(a.least, b.least) >= 0 and max(a.greatest, b.greatest) <= 1, complaint)
         result = logical(a, b)
         result.boolean = a.boolean and b.boolean
         return result
 
 
-_spell_bitwise(np.bitwise_and, _and)
-_spell_bitwise(np.bitwise_or, _or)
-_spell_bitwise(np.bitwise_xor, _xor)
+_implement_bitwise(np.bitwise_and, _and)
+_implement_bitwise(np.bitwise_or, _or)
+_implement_bitwise(np.bitwise_xor, _xor)
 
 
-@spells(np.invert)
+@implements(np.invert)
 def _invert(x: Value) -> Value:
     return _not(x) if x.boolean else subtract(public(-1), x)
 
 
-@spells(np.any)
+@implements(np.any)
 def _any(x: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
     return _not(_all(_not(x), axis, keepdims=keepdims))
 
 
-@spells(np.all)
+@implements(np.all)
 def _all(x: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
     return apply(IsZero(), total(_not(x), axis, keepdims=keepdims), boolean=True)
 
 
-@spells(np.where)
+@implements(np.where)
 def where(condition: Any, a: Any, b: Any) -> Value:
+    """Record `np.where`."""
     a, b = as_value(a), as_value(b)
     return apply(Where(), _truth(condition), a, b, boolean=a.boolean and b.boolean)
 
 
-@spells(np.minimum)
+@implements(np.minimum)
 def minimum(a: Any, b: Any) -> Value:
+    """Record `np.minimum`."""
     a, b = as_value(a), as_value(b)
     return apply(Minimum(), a, b, boolean=a.boolean and b.boolean)
 
 
-@spells(np.maximum)
+@implements(np.maximum)
 def maximum(a: Any, b: Any) -> Value:
+    """Record `np.maximum`."""
     a, b = as_value(a), as_value(b)
     return apply(Maximum(), a, b, boolean=a.boolean and b.boolean)
 
 
-@spells(np.clip)
+@implements(np.clip)
 def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Value:
-    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    # NumPy has two names for each limit.
+    low = min if a_min is None else a_min
+    high = max if a_max is None else a_max
     x = as_value(x) if low is None else maximum(x, low)
     return x if high is None else minimum(x, high)
 
 
-@spells(np.absolute)
+@implements(np.absolute)
 def _absolute(x: Value) -> Value:
     return apply(Absolute(), x, boolean=x.boolean)
 
 
-@spells(np.sign)
+@implements(np.sign)
 def _sign(x: Value) -> Value:
     zero = as_value(public(0))
     return apply(Subtract(), _less(zero, x), _less(x, zero))

@@ -2,17 +2,17 @@
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
-from numpy.lib.array_utils import normalize_axis_index
 
 from ..node import MAX_BITS, MAX_ROWS, Bounds, Node, Operation, Shape, index_bits, require
 from ..sorting_network import network_size
-from ..value import Value, apply, as_value, plain_if_known, spells
+from ..value import Value, apply, as_value, implements, plain_if_known
 from ..work import Comparisons, Work
-from .layout import along, broadcast_to, concatenate, moveaxis, reshape
+from .layout import along, broadcast_to, concatenate, moveaxis, with_axis
 
 MAX_CLASSES = 1 << 12
 MAX_NEIGHBOURS = 128
@@ -22,8 +22,8 @@ Classes = Annotated[int, Meta(ge=1, le=MAX_CLASSES)]
 Neighbours = Annotated[int, Meta(ge=1, le=MAX_NEIGHBOURS)]
 
 
-class Selection(Operation, frozen=True):
-    """An operation that reduces the last axis of its first operand."""
+class Ranking(Operation, frozen=True):
+    """An operation that compares the elements along the last axis of its first operand."""
 
     abstract = True
     in_one_pass = False
@@ -35,7 +35,9 @@ class Selection(Operation, frozen=True):
         return shape[:-1]
 
 
-class Extreme(Selection, frozen=True):
+class Extreme(Ranking, frozen=True):
+    """The least element, or the greatest."""
+
     greatest: bool
 
     @property
@@ -49,7 +51,7 @@ class Extreme(Selection, frozen=True):
         return Work(_tournament(result.size, x.shape[-1], x.bits))
 
 
-class Argmin(Selection, frozen=True):
+class Argmin(Ranking, frozen=True):
     """The position of the first least element, or of the first greatest."""
 
     greatest: bool
@@ -68,10 +70,10 @@ class Argmin(Selection, frozen=True):
         return Work(_tournament(result.size, x.shape[-1], x.bits + index_bits(x.shape[-1])))
 
 
-class ArgminLabel(Selection, frozen=True):
-    """labels[argmin(x)], for the server's labels. Each label rides with its key, so no look-up follows."""
+class ArgminLabel(Ranking, frozen=True):
+    """The server's label at the position that `Argmin` gives. Labels travel with the keys, for no look-up."""
 
-    constants = (1,)
+    constant_operands = (1,)
     greatest: bool
 
     @property
@@ -93,7 +95,7 @@ class ArgminLabel(Selection, frozen=True):
         return Work(_tournament(result.size, x.shape[-1], x.bits + index_bits(x.shape[-1]) + result.bits))
 
 
-class Sort(Selection, frozen=True):
+class Sort(Ranking, frozen=True):
     """The k least elements in rising order, or their positions. Of equal elements, the first comes first."""
 
     k: Annotated[int, Meta(ge=1, le=MAX_ROWS)]
@@ -101,9 +103,8 @@ class Sort(Selection, frozen=True):
 
     def result_shape(self, shape: Shape) -> Shape:
         leading = super().result_shape(shape)
-        require(
-            1 <= self.k <= shape[-1], f"k = {self.k} is not between 1 and the number of scores, {shape[-1]}"
-        )
+        complaint = f"k = {self.k} is not between 1 and the number of scores, {shape[-1]}"
+        require(1 <= self.k <= shape[-1], complaint)
         return (*leading, self.k)
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
@@ -117,10 +118,10 @@ class Sort(Selection, frozen=True):
         return Work(_network(result.size // self.k, x.shape[-1], self.k, bits))
 
 
-class NearestVote(Selection, frozen=True):
+class NearestVote(Ranking, frozen=True):
     """The commonest label among the k least (score, label) pairs. A tied vote goes to the lowest label."""
 
-    constants = (1,)
+    constant_operands = (1,)
     classes: Classes
     k: Neighbours
 
@@ -136,7 +137,8 @@ class NearestVote(Selection, frozen=True):
 
     def evaluate(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         def winner(row: np.ndarray) -> int:
-            return int(np.bincount(labels[np.lexsort((labels, row))[: self.k]]).argmax())
+            nearest = _least(self.k, row, labels.reshape(-1, 1))
+            return int(np.bincount(labels[nearest]).argmax())
 
         return _for_each_row(winner, scores)
 
@@ -144,9 +146,8 @@ class NearestVote(Selection, frozen=True):
         return 0, self.classes - 1
 
     def bounds(self, scores: Value, labels: Value) -> Bounds:
-        require(
-            labels.least >= 0 and labels.greatest < self.classes, "a class lies outside its declared range"
-        )
+        in_range = labels.least >= 0 and labels.greatest < self.classes
+        require(in_range, "a class lies outside its declared range")
         return super().bounds(scores, labels)
 
     def cost(self, result: Node, scores: Node, labels: Node) -> Work:
@@ -154,14 +155,19 @@ class NearestVote(Selection, frozen=True):
         if k == 1:
             return Work(_tournament(votes, scores.shape[-1], scores.bits + label_bits))
         nearest = _network(votes, scores.shape[-1], k, scores.bits + label_bits)
-        extract = Comparisons(votes * k * label_bits, label_bits, in_circuit=False)
+        # These are the steps of `majority`, after the labels are cut from their keys a bit at a time.
+        cutting = Comparisons(votes * k * label_bits, label_bits, in_circuit=False)
         pairs = Comparisons(votes * k * (k - 1), label_bits)
-        winner = _tournament(votes, k, index_bits(2 * k - 2) + 1 + label_bits)
-        return Work((*nearest, extract, pairs, *winner), gates=votes * 4 * k * k)
+        count_bits = index_bits(2 * (k - 1)) + 1
+        winner = _tournament(votes, k, count_bits + label_bits)
+        return Work((*nearest, cutting, pairs, *winner), gates=votes * 4 * k * k)
 
 
-class PairwiseVote(Selection, frozen=True):
-    """One score for each pair of classes i < j, in row-major order: a win for i if it is ≥ 0, else for j."""
+class PairwiseVote(Ranking, frozen=True):
+    """The class with the most wins.
+
+    There is one score for each pair of classes i < j, in row-major order. It is a win for i if it is ≥ 0.
+    """
 
     classes: Annotated[int, Meta(ge=2, le=MAX_CLASSES)]
 
@@ -183,17 +189,18 @@ class PairwiseVote(Selection, frozen=True):
 
     def cost(self, result: Node, scores: Node) -> Work:
         signs = Comparisons(scores.size, scores.bits, in_circuit=False)
-        key_bits = (self.classes - 2).bit_length() + 1 + index_bits(self.classes)
-        return Work((signs, *_tournament(result.size, self.classes, key_bits)), gates=4 * scores.size)
+        count_bits = (self.classes - 2).bit_length() + 1
+        winner = _tournament(result.size, self.classes, count_bits + index_bits(self.classes))
+        return Work((signs, *winner), gates=4 * scores.size)
 
 
-class NearestMean(Selection, frozen=True):
+class NearestMean(Ranking, frozen=True):
     """The targets of the k least (distance, targets) rows, averaged with weights ⌊2^precision / distance⌋.
 
     If any distance is zero, only those rows count.
     """
 
-    constants = (1,)
+    constant_operands = (1,)
     k: Neighbours
     target_bits: Annotated[int, Meta(ge=1, le=16)]
     precision: Annotated[int, Meta(ge=1, le=MAX_BITS + 16)]
@@ -204,20 +211,21 @@ class NearestMean(Selection, frozen=True):
 
     def result_shape(self, distances: Shape, targets: Shape) -> Shape:
         leading = super().result_shape(distances)
-        require(
-            targets[:-1] == distances[-1:] and targets[1] <= MAX_TARGETS, "each distance needs its targets"
-        )
+        fits = targets[:-1] == distances[-1:] and targets[1] <= MAX_TARGETS
+        require(fits, "each distance needs its targets")
         require(self.k <= distances[-1], f"k = {self.k} is above the gallery's size, {distances[-1]}")
         return (*leading, targets[1])
 
     def evaluate(self, distances: np.ndarray, targets: np.ndarray) -> np.ndarray:
         def mean(row: np.ndarray) -> list[int]:
-            nearest = np.lexsort((*targets.T[::-1], row))[: self.k]
+            nearest = _least(self.k, row, targets)
             near = row[nearest].tolist()
-            weights = [int(d == 0) if 0 in near else (1 << self.precision) // d for d in near]
-            return [
-                total // sum(weights) for total in np.array(weights, object) @ targets[nearest].astype(object)
-            ]
+            if 0 in near:
+                weights = [1 if distance == 0 else 0 for distance in near]
+            else:
+                weights = [2**self.precision // distance for distance in near]
+            totals = np.array(weights, object) @ targets[nearest].astype(object)
+            return [total // sum(weights) for total in totals]
 
         return _for_each_row(mean, distances)
 
@@ -232,63 +240,78 @@ class NearestMean(Selection, frozen=True):
         return super().bounds(distances, targets)
 
     def cost(self, result: Node, distances: Node, targets: Node) -> Work:
-        k, count, target_bits, weight_bits = self.k, targets.shape[1], self.target_bits, self.precision + 1
-        means, sum_bits = result.size // count, weight_bits + (k - 1).bit_length()
-        weights = k * (weight_bits * (2 * distances.bits + 2) + distances.bits)
-        products = k * (target_bits * weight_bits + target_bits * (sum_bits + target_bits) + sum_bits)
-        gates = means * (weights + count * (products + target_bits * (2 * sum_bits + 1)))
-        return Work(_network(means, distances.shape[-1], k, distances.bits + count * target_bits), gates)
+        k, target_count, target_bits = self.k, targets.shape[1], self.target_bits
+        weight_bits = self.precision + 1
+        sum_bits = weight_bits + (k - 1).bit_length()
+        # The gates of one weight, of one weight times one target, and of one target's final division.
+        weight = weight_bits * (2 * distances.bits + 2) + distances.bits
+        product = target_bits * weight_bits + target_bits * (sum_bits + target_bits) + sum_bits
+        division = target_bits * (2 * sum_bits + 1)
+        means = result.size // target_count
+        nearest = _network(means, distances.shape[-1], k, distances.bits + target_count * target_bits)
+        return Work(nearest, gates=means * (k * weight + target_count * (k * product + division)))
 
 
-def _for_each_row(function: Any, x: np.ndarray) -> np.ndarray:
+def _least(k: int, scores: np.ndarray, tags: np.ndarray) -> np.ndarray:
+    """Return the positions of the k least scores. Ties go by the scores' rows of tags, first column first."""
+    # Only the scores up to the k-th least need sorting.
+    candidates = np.flatnonzero(scores <= np.partition(scores, k - 1)[k - 1])
+    # `lexsort` sorts by its last key first.
+    order = np.lexsort((*reversed(tags[candidates].T), scores[candidates]))
+    return candidates[order[:k]]
+
+
+def _for_each_row(function: Callable[[np.ndarray], Any], x: np.ndarray) -> np.ndarray:
     results = np.array([function(row) for row in x.reshape(-1, x.shape[-1])], np.int64)
     return results.reshape(x.shape[:-1] + results.shape[1:])
 
 
 def _tournament(groups: int, size: int, bits: int) -> tuple[Comparisons, ...]:
+    """Return the comparisons that find the least of `size` keys, in each of so many groups."""
     levels = []
     while size > 1:
-        levels.append(Comparisons(groups * (size // 2), bits, bits))
+        levels.append(Comparisons(groups * (size // 2), bits, moved_bits=bits))
         size -= size // 2
     return tuple(levels)
 
 
 def _network(groups: int, size: int, k: int, bits: int) -> tuple[Comparisons, ...]:
-    comparators, levels = network_size(size, k)
-    return (Comparisons(groups * comparators, bits, bits, levels),) if comparators else ()
+    """Return the comparisons that find the k least of `size` keys, in each of so many groups."""
+    comparators, layers = network_size(size, k)
+    return (Comparisons(groups * comparators, bits, moved_bits=bits, levels=layers),) if comparators else ()
 
 
-def _spell_reduction(operation: Selection, *functions: Any) -> None:
-    @spells(*functions)
+def _implement_reduction(operation: Ranking, *functions: Any) -> None:
+    @implements(*functions)
     def record(x: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
         boolean = x.boolean and isinstance(operation, Extreme)
         return along(x, axis, keepdims, lambda rows: apply(operation, rows, boolean=boolean))
 
 
-_spell_reduction(Extreme(greatest=False), np.min, np.amin)
-_spell_reduction(Extreme(greatest=True), np.max, np.amax)
-_spell_reduction(Argmin(greatest=False), np.argmin)
-_spell_reduction(Argmin(greatest=True), np.argmax)
+_implement_reduction(Extreme(greatest=False), np.min, np.amin)
+_implement_reduction(Extreme(greatest=True), np.max, np.amax)
+_implement_reduction(Argmin(greatest=False), np.argmin)
+_implement_reduction(Argmin(greatest=True), np.argmax)
 
 
-def _spell_sort(function: Any, positions: bool) -> None:
-    @spells(function)
+def _implement_sort(function: Any, positions: bool) -> None:
+    @implements(function)
     def record(
         x: Value, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
     ) -> Value:
-        x, axis = (reshape(x, -1), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
-        rows = apply(
-            Sort(x.shape[axis], positions), moveaxis(x, axis, -1), boolean=x.boolean and not positions
-        )
+        # The sort is always stable, which meets every `kind`.
+        x, axis = with_axis(x, axis)
+        operation = Sort(x.shape[axis], positions)
+        rows = apply(operation, moveaxis(x, axis, -1), boolean=x.boolean and not positions)
         return moveaxis(rows, -1, axis)
 
 
-_spell_sort(np.sort, positions=False)
-_spell_sort(np.argsort, positions=True)
+_implement_sort(np.sort, positions=False)
+_implement_sort(np.argsort, positions=True)
 
 
 def top_k(scores: Any, k: int, *, positions: bool = False) -> Any:
-    """Give the k least scores of the last axis in rising order, or with `positions` where they stand.
+    """Return the k least scores of the last axis in rising order, or with `positions` where they stand.
 
     Of equal scores, the first comes first. This costs far less than sorting them all.
     """
@@ -298,7 +321,7 @@ def top_k(scores: Any, k: int, *, positions: bool = False) -> Any:
 def vote(
     scores: Any, labels: Any, k: int = 1, *, classes: int | None = None, threshold: int | None = None
 ) -> Any:
-    """Give the commonest of the server's `labels` among the k least scores of the last axis.
+    """Return the commonest of the server's `labels` among the k least scores of the last axis.
 
     Equal scores are ranked by label, and a tied vote goes to the lowest label. The number of `classes`
     is public; by default it is just enough. With a `threshold` (and k = 1) there is one more class, the
@@ -306,11 +329,10 @@ def vote(
     """
     scores, labels, k = as_value(scores), as_value(labels), operator.index(k)
     require(labels.array is not None, "the labels of a vote are the server's")
-    rejects = threshold is not None
-    classes = int(labels.greatest + 1 + int(rejects) if classes is None else operator.index(classes))
-    require(
-        1 <= k <= MAX_NEIGHBOURS and 1 <= classes <= MAX_CLASSES, "the vote is past a limit on k or classes"
-    )
+    just_enough = labels.greatest + 1 if threshold is None else labels.greatest + 2
+    classes = int(just_enough if classes is None else operator.index(classes))
+    within_limits = 1 <= k <= MAX_NEIGHBOURS and 1 <= classes <= MAX_CLASSES
+    require(within_limits, "the vote is past a limit on k or classes")
     if threshold is not None:
         require(k == 1, "a distance threshold needs k = 1")
         require(labels.greatest < classes - 1, "a class lies outside its declared range")
