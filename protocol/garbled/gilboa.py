@@ -65,13 +65,13 @@ class Gilboa(Part):
         """Return this party's share of each product, as uint64 of shape (vectors, rows)."""
         vectors = x.labels.shape[1]
         sums = [np.zeros((vectors, weights.rows), words.word(weights.bits)) for weights in matrices]
-        sections, blocks = _sections(matrices)
+        starts, blocks = _share_out_hash(matrices)
         for tile in tiles(x.labels.shape, blocks):
             colours, hashes = self._hash(tile, x.labels, blocks)
-            for weights, section, total in zip(matrices, sections, sums, strict=True):
+            for weights, start, total in zip(matrices, starts, sums, strict=True):
                 layout = TileLayout(tile, weights.rows)
                 colour = layout.by_wire(colours.astype(total.dtype))
-                pads = [layout.by_wire(hashed.view(total.dtype)[:, section]) for hashed in hashes]
+                pads = [layout.by_wire(_pads(hashed, start, weights)) for hashed in hashes]
                 if self.serving:
                     total[tile.vectors] += yield from self._server(layout, x, weights, colour, *pads)
                 else:
@@ -135,15 +135,26 @@ class Gilboa(Part):
         total.receive(wires * sum(weights.rows * words.byte_size(weights.bits) for weights in matrices))
 
 
-def _sections(matrices: Sequence[Weights]) -> tuple[list[slice], int]:
-    """Share a wire's hash out: return the words that pad each matrix's rows, and the blocks that all fill."""
-    sections, bytes_used = [], 0
+def _share_out_hash(matrices: Sequence[Weights]) -> tuple[list[int], int]:
+    """Return the byte of a wire's hash at which each matrix's pads start, and the blocks that all need."""
+    starts, used, read = [], 0, 0
     for weights in matrices:
-        word_size = words.word(weights.bits).itemsize
-        start = ceil_div(bytes_used, word_size)
-        sections.append(slice(start, start + weights.rows))
-        bytes_used = (start + weights.rows) * word_size
-    return sections, ceil_div(bytes_used, LABEL_BYTES)
+        starts.append(used)
+        size = words.byte_size(weights.bits)
+        used += weights.rows * size
+        # The last pad is read as a whole word too.
+        read = max(read, used - size + words.word(weights.bits).itemsize)
+    return starts, ceil_div(read, LABEL_BYTES)
+
+
+def _pads(hashes: np.ndarray, start: int, weights: Weights) -> np.ndarray:
+    """Return a word of pad for each wire and row, given a row of bytes for each wire.
+
+    A pad is only as long as its correction. The rest of its word overlaps the next pad, and is never sent.
+    """
+    wires, hash_bytes = hashes.shape
+    word, strides = words.word(weights.bits).newbyteorder("<"), (hash_bytes, words.byte_size(weights.bits))
+    return np.ndarray((wires, weights.rows), word, hashes, start, strides)
 
 
 def _residues(numbers: Sequence[int], word: np.dtype) -> np.ndarray:

@@ -11,7 +11,9 @@ from ..garbled.schedule import Round
 from ..garbled.share_engine import ShareEngine
 from ..plan.node import MAX_BITS, Node
 from ..plan.operations.maps import Map
+from ..plan.spec import Spec
 from ..plan.work import Estimate
+from ..selection.engine import SelectionEngine
 from ..selection.workspace import Workspace
 from .layout import ProductShape
 from .nearest import Nearest, find_search
@@ -30,6 +32,10 @@ class LatticeEngine(ShareEngine):
         self.rlwe, self.nearest = session.part(RlweProduct), session.part(Nearest)
 
     # Planning.
+
+    def prepare(self, spec: Spec, selection: SelectionEngine) -> None:
+        self._shapes: dict[int, ProductShape | None] = {}
+        super().prepare(spec, selection)
 
     def share_bits(self, end: int) -> int:
         search = find_search(self.spec, end)
@@ -50,6 +56,11 @@ class LatticeEngine(ShareEngine):
 
     def _rlwe_shape(self, index: int) -> ProductShape | None:
         """Return the node as an RLWE product, or None if it is left to Gilboa's."""
+        if index not in self._shapes:
+            self._shapes[index] = self._find_rlwe_shape(index)
+        return self._shapes[index]
+
+    def _find_rlwe_shape(self, index: int) -> ProductShape | None:
         node, bits = self.spec.nodes[index], self.run_bits[index]
         if not isinstance(node.operation, Map) or bits > MAX_BITS:
             return None
