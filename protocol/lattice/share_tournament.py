@@ -15,6 +15,7 @@ import numpy as np
 from ..core.party import Steps
 from ..core.session import Part, Session
 from ..crypto.labels import LABEL_BYTES, colours
+from ..crypto.words import byte_size
 from ..garbled.garbled_engine import ClientValues, GarbledEngine, numbers, wires
 from ..garbled.gilboa import Gilboa, Weights
 from ..garbled.half_gates import GATE_BYTES
@@ -26,8 +27,8 @@ from ..selection.engine import Numbers
 class ShareTournament(Part):
     """Knocks out keys that are held as shares modulo 2^bits. The keys must be below 2^(bits − 1)."""
 
-    round_trip_bytes = 1 << 19
-    """A level must save this much to be worth its round trip. It is what 100 Mbit/s carries in 40 ms."""
+    round_trip_bytes = 1 << 20
+    """A level must save this much to be worth its round trip: twice what 100 Mbit/s carries in 40 ms."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -64,7 +65,7 @@ class ShareTournament(Part):
     def matches(self, keys: int, groups: int, bits: int) -> list[int]:
         """Return how many matches a group has in each level that is worth playing on shares."""
         # A match saves two of its three gates a bit, and pays for one more correction.
-        saved = groups * bits * (2 * GATE_BYTES - 8)
+        saved = groups * bits * (2 * GATE_BYTES - byte_size(bits))
         levels = []
         while keys > 1 and keys // 2 * saved >= self.round_trip_bytes:
             levels.append(keys // 2)
