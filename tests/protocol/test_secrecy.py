@@ -1,6 +1,6 @@
 """Faults that right answers on random inputs would not show: weak randomness, and unlucky masks."""
 
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -32,8 +32,10 @@ from deadpan.protocol.crypto.entropy import KAPPA, Seeded
 from deadpan.protocol.crypto.label_hash import LabelHash
 from deadpan.protocol.garbled.base_ot import POINT_BYTES, ChooserPoints
 from deadpan.protocol.garbled.garbling import Decoding, Tables
+from deadpan.protocol.garbled.gilboa import Corrections, Gilboa, Weights
 from deadpan.protocol.garbled.lookup import Entries, Lookup
 from deadpan.protocol.garbled.ot_extension import Choices, HashSeed, OtExtension
+from deadpan.protocol.garbled.products import as_vectors
 from deadpan.protocol.paillier.dgk_engine import MAX_SORT_KEY_BITS
 from deadpan.protocol.suite import SUITES
 
@@ -215,6 +217,26 @@ async def test_a_lookup_opens_one_entry_and_masks_all_of_its_bits():
         for used in product([False, True], repeat=3)
     )
     assert opens.tolist() == [1] * count
+
+
+@pytest.mark.parametrize("bits", [8, 20, 24, 36])
+async def test_no_two_bytes_of_a_wires_corrections_share_a_pad(bits):
+    """With zero weights, the corrections are nothing but differences of pads."""
+    count, rows, events = 300, 3, []
+
+    def steps(gilboa):
+        x = yield from gilboa.session.part(GarbledEngine).from_client(np.zeros(count, int), count, 1)
+        yield from gilboa.run(as_vectors(x.lanes), [Weights(rows, bits, np.zeros((rows, 1), int))] * 2)
+
+    await play(Gilboa, steps, steps, sinks=[events.append])
+    (corrections,) = sent(events, Corrections)
+    halves = [
+        words.from_bytes(half, bits) for half in np.frombuffer(corrections.data, np.uint8).reshape(2, -1)
+    ]
+    by_wire = np.reshape(halves, (2 * rows, count))
+    columns = [row >> 8 * byte & 255 for row in by_wire.astype(int) for byte in range(words.byte_size(bits))]
+    # Bytes with one pad would differ by a borrow at most.
+    assert all(np.isin((a - b) % 256, (0, 1, 255)).mean() < 0.2 for a, b in combinations(columns, 2))
 
 
 async def test_only_the_answers_wires_can_be_decoded():
