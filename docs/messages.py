@@ -51,6 +51,9 @@ def runs() -> Iterator[tuple[str, Plan]]:
     # The server encrypts a small model, and the client its input to a large one.
     for rows, columns in (8, 4000), (300, 9000):
         yield "lattice", Plan(4, ones(rows, columns), Values())
+    # Only a large gallery is searched on shares.
+    large = np.arange(6000).reshape(-1, 2)
+    yield "lattice", Plan(4, Euclidean(large), Vote(2), tags=large[:, 0] % 2)
     for suite in ("hybrid", "ot"):
         yield suite, plan(Pairwise(2), table=Table(0, np.arange(32)[None], ones(1, 4)))
         yield suite, plan(WeightedMean(2, 1, 1), tags=tags[:, None])
