@@ -17,9 +17,6 @@ from settings import (
 )
 from shapes import SHAPES
 
-# For a run without the textbook build: its time beside release 1.0.0, on 2 cores of AMD EPYC.
-EARLIER_TEXTBOOK_SECONDS = 102
-
 
 @dataclass(frozen=True)
 class Aim:
@@ -70,8 +67,8 @@ def aims(record: dict[Name, Figures]) -> Iterator[Aim]:
     used = {name: 8 * rate / LINK_BITS_PER_SECOND for name, rate in ratios(sent, taken).items()}
     yield Aim("`ot`, a batch, slow link: share of the link's rate", 0.9, used)
 
-    textbook = record.get(TEXTBOOK, {"seconds": EARLIER_TEXTBOOK_SECONDS})
     for name, model in (("trained FLDA-72", "a trained model"), ("FLDA-72", "random weights")):
-        if run := record.get(("2048 bits", name, "paillier")):
-            speed = textbook["seconds"] / run["seconds"]
+        run = record.get(("2048 bits", name, "paillier"))
+        if run and TEXTBOOK in record:
+            speed = record[TEXTBOOK]["seconds"] / run["seconds"]
             yield Aim(f"`paillier`, {model}: speed over the textbook build's", 100, {"FLDA-72": speed})

@@ -60,20 +60,21 @@ def measurements(folder: Path, seed: int, faces: Path | None, scripts: Path | No
                 yield from alone(name, suite, setting)
 
     yield from beside_spu(settings.SINGLE, SHAPES)
+    if scripts:
+        yield settings.TEXTBOOK, partial(peers.textbook, scripts)
     for name in ("trained FLDA-72", "FLDA-72"):
         yield from alone(name, "paillier", Setting("2048 bits", queries=15), "--key-bits=2048")
         yield from alone(name, "hybrid", Setting("3072 bits", queries=7))
     yield from beside_spu(settings.BATCHED, SHAPES)
     yield from beside_spu(settings.SLOW_SINGLE, SHAPES)
-    yield from beside_spu(settings.SLOW_BATCHED, PROJECTIONS)
+    yield from beside_spu(settings.SLOW_BATCHED, SHAPES)
     for name in PROJECTIONS:
         for size in settings.MEMORY_BATCHES:
             yield from alone(name, "lattice", Setting(f"batch of {size}", queries=0, batch=size))
     yield ("commands", "", ""), partial(commands, folder)
     for size in settings.GALLERIES:
-        yield from alone(f"gallery-{size}", "ot", Setting("gallery", queries=3))
-    if scripts:
-        yield settings.TEXTBOOK, partial(peers.textbook, scripts)
+        for suite in ("lattice", "ot"):
+            yield from alone(f"gallery-{size}", suite, Setting("gallery", queries=3))
 
 
 def commands(folder: Path) -> Figures:

@@ -5,10 +5,11 @@ python benchmarks/performance_page.py RECORD FOLDER
 
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-from aims import EARLIER_TEXTBOOK_SECONDS, aims
+from aims import aims
 from matplotlib.figure import Figure
 from settings import (
     BATCHED,
@@ -18,7 +19,6 @@ from settings import (
     SINGLE,
     SLOW_BATCHED,
     SLOW_SINGLE,
-    TEXTBOOK,
     Figures,
     Name,
     read_record,
@@ -36,10 +36,6 @@ TITLES = {
     SLOW_BATCHED: "A batch of 64, slow link",
 }
 NOT_MEASURED = "This run has no figures for them."
-EARLIER_TEXTBOOK = (
-    f"\nThe textbook build was not run this time. The ratios to it use the {EARLIER_TEXTBOOK_SECONDS} s"
-    " that it took beside release 1.0.0,\non 2 cores of AMD EPYC."
-)
 
 
 def write(record: Record, folder: Path) -> None:
@@ -55,7 +51,6 @@ def write(record: Record, folder: Path) -> None:
         slow_single=side_by_side(record, SLOW_SINGLE.name),
         slow_batched=side_by_side(record, SLOW_BATCHED.name),
         paillier=listing(record, "2048 bits", "3072 bits"),
-        textbook="" if TEXTBOOK in record else EARLIER_TEXTBOOK,
         memory=memory(record),
         galleries=listing(record, "gallery"),
         commands=command_times(commands) if commands else "No command was timed in this run.",
@@ -89,17 +84,18 @@ def losses(record: Record) -> str:
     """Return a table of every figure in which SPU beats `lattice` or `ot`, as the factor by which it does."""
     cases = [(title.lower(), setting, "") for setting, title in TITLES.items()]
     cases.insert(1, ("first query", SINGLE, "first_"))
-    rows = []
-    for suite in ("lattice", "ot"):
-        for field, what in (("seconds", "time"), ("bytes", "bytes")):
-            for title, setting, prefix in cases:
-                cells = []
-                for name in SHAPES:
-                    ours, theirs = (record.get((setting.name, name, system)) for system in (suite, "SPU"))
-                    factor = ours[prefix + field] / theirs[prefix + field] if ours and theirs else 0
-                    cells.append(f"{factor:.3g}" if factor > 1 else "")
-                if any(cells):
-                    rows.append([f"`{suite}`, {what}: {title}", *cells])
+
+    def cell(setting: str, workload: str, suite: str, field: str) -> str:
+        ours, theirs = record.get((setting, workload, suite)), record.get((setting, workload, "SPU"))
+        if ours and theirs and ours[field] > theirs[field]:
+            return f"{ours[field] / theirs[field]:.3g}"
+        return ""
+
+    rows, fields = [], {"time": "seconds", "bytes": "bytes"}
+    for suite, what, (title, setting, prefix) in product(("lattice", "ot"), fields, cases):
+        cells = [cell(setting.name, name, suite, prefix + fields[what]) for name in SHAPES]
+        if any(cells):
+            rows.append([f"`{suite}`, {what}: {title}", *cells])
     return table(["ours over SPU's", *SHAPES], rows)
 
 
@@ -152,10 +148,10 @@ def command_times(commands: Figures) -> str:
 
 
 def plot(record: Record) -> Figure:
-    """Draw the time for an input, with a panel for each setting that has all the workloads."""
-    figure = Figure(figsize=(11, 4.6), layout="constrained")
-    panels, positions = figure.subplots(1, 3, sharey=True), np.arange(len(SHAPES))
-    for axes, setting in zip(panels, (SINGLE, BATCHED, SLOW_SINGLE), strict=True):
+    """Draw the time for an input, with a panel for each setting."""
+    figure = Figure(figsize=(13, 4.6), layout="constrained")
+    panels, positions = figure.subplots(1, len(TITLES), sharey=True), np.arange(len(SHAPES))
+    for axes, setting in zip(panels, TITLES, strict=True):
         for offset, (system, colour) in zip((-0.28, 0, 0.28), COLOURS.items(), strict=True):
             times = [record.get((setting.name, name, system), {}).get("seconds", np.nan) for name in SHAPES]
             bars = axes.barh(positions + offset, times, height=0.26, color=colour, label=system)

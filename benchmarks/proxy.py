@@ -19,7 +19,7 @@ CHUNKS_IN_TRANSIT = 256
 
 @contextmanager
 def proxy(server_port: int, profile: str) -> Iterator[int]:
-    """Runs in its own process, and gives the port to connect to."""
+    """Run the proxy in its own process, and give the port to connect to."""
     command = [sys.executable, __file__, str(server_port), profile]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout
@@ -27,6 +27,7 @@ def proxy(server_port: int, profile: str) -> Iterator[int]:
 
 
 async def carry(source: asyncio.StreamReader, target: asyncio.StreamWriter, profile: Profile) -> None:
+    """Pass one direction's bytes on, each chunk when the link would have delivered it."""
     now = asyncio.get_running_loop().time
     transit: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue(CHUNKS_IN_TRANSIT)
 
@@ -53,7 +54,7 @@ async def carry(source: asyncio.StreamReader, target: asyncio.StreamWriter, prof
 
 
 async def serve(server_port: int, profile: Profile) -> None:
-    """Until standard input ends, so that it never outlives its parent."""
+    """Run until standard input ends, so that the proxy never outlives its parent."""
 
     async def join(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", server_port)

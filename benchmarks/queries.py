@@ -29,6 +29,7 @@ NO_RATE_LIMIT = "--queries-per-minute=1000000000"
 
 @contextmanager
 def served(model: Path | str, *options: str, workers: int | None = 1) -> Iterator[tuple[str, psutil.Process]]:
+    """Run `deadpan serve`, and give its address and its process."""
     command = [sys.executable, "-m", "deadpan", "serve", str(model), "--port=0", *options]
     command += [f"--workers={workers}"] if workers else []
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
@@ -40,7 +41,7 @@ def served(model: Path | str, *options: str, workers: int | None = 1) -> Iterato
 
 
 def peak_megabytes(*processes: psutil.Process) -> float:
-    """Linux only."""
+    """Return the sum of the processes' peak resident sizes. This works on Linux only."""
     statuses = [Path(f"/proc/{p.pid}/status").read_text() for p in processes]
     return sum(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) / 1000
 
@@ -48,7 +49,7 @@ def peak_megabytes(*processes: psutil.Process) -> float:
 async def timed(
     address: str, batches: list[list[np.ndarray]], options: argparse.Namespace
 ) -> list[tuple[float, Any]]:
-    """The clock never stops between back-to-back queries, so work done ahead is counted too."""
+    """Return each query's seconds and results. The clock never stops, so work done ahead is counted too."""
     runs, client = [], deadpan.connect(address, suite=options.suite, key_bits=options.key_bits)
     start = time.perf_counter()
     async with client:
@@ -63,7 +64,7 @@ async def timed(
 
 
 def main(options: argparse.Namespace) -> dict[str, Any]:
-    """Times and bytes are for one input."""
+    """Return the figures. Times and bytes are for one input."""
     vectors, size = np.load(options.vectors), options.batch
     picks = np.arange((options.queries + 1) * size).reshape(-1, size) % len(vectors)
     with served(options.model, f"--suite={options.suite}", NO_RATE_LIMIT) as (address, server):

@@ -28,7 +28,7 @@ class Setting:
     link: str | None = None
 
 
-SINGLE = Setting("single", queries=15)
+SINGLE = Setting("single", queries=40)
 BATCHED = Setting("batch", queries=3, batch=BATCH)
 SLOW_SINGLE = Setting("single, slow link", queries=2, link=LINK)
 SLOW_BATCHED = Setting("batch, slow link", queries=2, batch=BATCH, link=LINK)

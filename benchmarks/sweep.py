@@ -25,7 +25,7 @@ MODELS: dict[str, dict[str, Any]] = {
     **{kind: {"features": kind} for kind in ("soft-pmh", "pixels", "qlzm", "qlzm-no", "pmh", "lbp")},
     **{
         f"qlzm {classifier}": {"features": "qlzm", "classifier": classifier}
-        for classifier in ("knn", "nearest-mean", "linear-svm", "rbf-svm", "knn-regression", "hi-svr")
+        for classifier in ("knn", "nearest-mean", "mlp", "linear-svm", "rbf-svm", "knn-regression", "hi-svr")
     },
     "qlzm knn, L1": {"features": "qlzm", "reduce": "none", "k": 5},
 }
@@ -33,7 +33,7 @@ Rows = Iterator[tuple[str, float]]
 
 
 def models(faces: deadpan.Dataset, folder: Path) -> Rows:
-    """Through the API, with each query on a warm connection over TLS."""
+    """Time each model through the API, with its queries on a warm connection over TLS."""
     stranger, path = deadpan.synthetic_faces(1, seed=9).inputs[0], folder / "model"
     for name, options in MODELS.items():
         start = time.perf_counter()
@@ -54,7 +54,7 @@ async def second_query(address: str, suite: str, face: Any) -> float:
 
 
 def commands(faces: deadpan.Dataset, folder: Path) -> Rows:
-    """Start to exit. `classify` gets a quarter of the faces."""
+    """Time each command from start to exit. `classify` gets a quarter of the faces."""
     listing, model, transcript = deadpan.write_faces(faces, folder), folder / "model", folder / "transcript"
     inputs, recording = sorted(folder.glob("anger/*")), ("--transcript", transcript, "--view", "client")
     timed: dict[str, Callable[[], object]] = {
@@ -74,19 +74,22 @@ def commands(faces: deadpan.Dataset, folder: Path) -> Rows:
     for name, work in timed.items():
         yield name, typical(work, 1)
     with served(model) as (address, _):
-        yield (
-            "classify, ot, TLS",
-            typical(command("classify", *inputs, "--connect", address, "--suite=ot"), 1),
-        )
+        over_tls = command("classify", *inputs, "--connect", address, "--suite=ot")
+        yield "classify, ot, TLS", typical(over_tls, 1)
+
+
+def compare_sizes(sweep: Callable[[deadpan.Dataset, Path], Rows]) -> None:
+    """Print each row's seconds at both sizes."""
+    print(f"{'seconds':36}", *(f"{4 * subjects:>4} faces" for subjects in SUBJECTS), "     ratio")
+    few, many = (deadpan.synthetic_faces(subjects, 4, seed=subjects) for subjects in SUBJECTS)
+    with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
+        for (name, usual), (_, tenfold) in zip(
+            sweep(few, Path(small)), sweep(many, Path(large)), strict=True
+        ):
+            print(f"{name:36} {usual:10.3f} {tenfold:10.3f} {tenfold / usual:10.1f}", flush=True)
 
 
 if __name__ == "__main__":
-    for sweep in (s for s in (models, commands) if s.__name__ in (sys.argv[1:] or [s.__name__])):
-        print(f"{'seconds':36}", *(f"{4 * n:>4} faces" for n in SUBJECTS), "     ratio")
-        with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
-            runs = [
-                sweep(deadpan.synthetic_faces(n, 4, seed=n), Path(f))
-                for n, f in zip(SUBJECTS, (small, large), strict=True)
-            ]
-            for (name, usual), (_, tenfold) in zip(*runs, strict=True):
-                print(f"{name:36} {usual:10.3f} {tenfold:10.3f} {tenfold / usual:10.1f}", flush=True)
+    sweeps = {"models": models, "commands": commands}
+    for chosen in sys.argv[1:] or sweeps:
+        compare_sizes(sweeps[chosen])

@@ -21,7 +21,7 @@ class Workload:
 
 
 def trained_flda(folder: Path, real: Path | None) -> Workload:
-    """FLDA-72 as `train` builds it, from real faces if there are any and otherwise from synthetic ones."""
+    """Train FLDA-72, on real faces if there are any and otherwise on synthetic ones."""
     if real:
         training, wild = deadpan.read_dataset(real / "wild-72.csv"), deadpan.read_dataset(real / "wild.csv")
         strangers = [face for face in wild.inputs if face not in training.inputs][:QUERIES]
@@ -41,7 +41,7 @@ def default_model(folder: Path) -> tuple[Path, Path]:
 
 
 def gallery(entries: int, folder: Path) -> Workload:
-    """Six dimensions, nearest neighbour."""
+    """Train a nearest-neighbour model on random points of six dimensions."""
     random = np.random.default_rng(entries)
     rows, labels = random.uniform(-1, 1, (entries, 6)), random.integers(0, 7, entries).astype(str)
     model = deadpan.train((rows, labels), features="vectors", reduce="none", k=1, levels=65536, range="-1:1")
@@ -50,7 +50,7 @@ def gallery(entries: int, folder: Path) -> Workload:
 
 
 def shape(name: str, folder: Path, seed: int) -> Workload:
-    """One of `SHAPES`, under a card that passes whole numbers through."""
+    """Draw one of `SHAPES`, under a card that passes whole numbers through."""
     random = np.random.default_rng(seed)
     plan = SHAPES[name](random)
     inputs, levels, classes = plan.spec.code.inputs, plan.levels, plan.spec.nodes[-1].high + 1
