@@ -57,7 +57,7 @@ class _LocalClient(Client):
         suite.check(self._server.plan.spec)
         self._network, self._sinks = network or MemoryNetwork(), sinks
         self._server_entropy = entropy_for("server", seed)
-        self._server_host = self._network.host("server")
+        self._server_host = None if network is None else network.host("server")
         self._tasks: list[asyncio.Task[None]] = []
         self._process: ServerProcess | None = None
         super().__init__(
@@ -66,7 +66,7 @@ class _LocalClient(Client):
             key_bits=key_bits,
             keys=keys,
             entropy=entropy_for("client", seed),
-            host=self._network.host("client"),
+            host=None if network is None else network.host("client"),
             sinks=sinks,
         )
         # Paillier's arithmetic holds the interpreter's lock, so a second process doubles its speed. The

@@ -10,7 +10,7 @@ from ..protocol.crypto.entropy import Entropy
 from ..protocol.plan.plan import Plan
 from ..protocol.suite import Suite, find_suite
 from ..recognition.model import Model
-from ..transport.host import Host
+from ..transport.host import Host, OneThreadHost
 from ..transport.link import Link
 from .actor import Actor
 from .events import Sink
@@ -60,8 +60,9 @@ class Server:
     ) -> None:
         """Answer one client until it hangs up."""
         gate = gate or Gate()
+        own_host = OneThreadHost()
         try:
-            actor = Actor("server", {"client": link}, entropy=entropy, host=host, sinks=sinks)
+            actor = Actor("server", {"client": link}, entropy=entropy, host=host or own_host, sinks=sinks)
             actor.report_input("plan", self._plan_record)
             classification = await actor.run(
                 conversation.admit(actor.party, self.suites, self.plan.spec, self.card, review=gate.greeted)
@@ -80,4 +81,5 @@ class Server:
                     await actor.close(str(error))
                     raise
         finally:
+            own_host.close()
             await link.close()

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
@@ -57,6 +57,23 @@ class Host:
                 await work()
         finally:
             task.cancel()
+
+
+class OneThreadHost(Host):
+    """A host with a thread of its own, for a party that answers query after query.
+
+    An allocator keeps freed memory for the thread that used it, so steps that moved among the threads of a
+    pool would leave a batch's worth behind in each.
+    """
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="deadpan-party")
+        super().__init__(self._thread)
+
+    def close(self) -> None:
+        """Let the thread end, once it has finished any step that was cancelled."""
+        self._executor = None  # A query under way still needs a step, in which it learns of the end.
+        self._thread.shutdown(wait=False)
 
 
 class InlineHost(Host):

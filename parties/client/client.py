@@ -24,7 +24,7 @@ from .blocking import BlockingClient
 from .connection import NOT_OPEN, Connection, Dial
 from .encoding import Reader
 from .result import Result, failure
-from .streams import WindowReader, is_live_video
+from .streams import UnbufferedPipe, WindowReader, is_live_video
 
 
 def preferred_suites(suite: Suite | str | None, *, has_keys: bool) -> list[Suite]:
@@ -66,7 +66,7 @@ class Client:
             raise UsageError(f"the key has {keys.bits} bits, not the {key_bits} asked for")
         self.keys, self.key_bits = keys, key_bits
         self._new_connection = partial(
-            Connection, dial, self._suites, key_bits, keys, entropy, host or Host(), list(sinks), retries
+            Connection, dial, self._suites, key_bits, keys, entropy, host, list(sinks), retries
         )
         self._connection: Connection | None = None
 
@@ -77,6 +77,7 @@ class Client:
         try:
             await connection.open()
         except BaseException:
+            await connection.close()
             await self.close()
             raise
         self._connection = connection
@@ -252,12 +253,11 @@ class Client:
     ) -> AsyncGenerator[tuple[Query, Result], None]:
         """Yield each window with its result. A video that breaks off ends with a failed one, as in a file."""
         connection, name = self._open_connection(), name_of(pipe)
+        frames = numbered_frames(UnbufferedPipe(pipe))
         read = WindowReader(name, window, step=None)
         try:
             _ = connection.offer.required_card().faces
-            async with aclosing(
-                batches.answer_sources(connection, numbered_frames(pipe), read, 1)
-            ) as answers:
+            async with aclosing(batches.answer_sources(connection, frames, read, batch_size=1)) as answers:
                 async for answer in answers:
                     yield answer
         except UsageError as error:

@@ -17,7 +17,7 @@ from ...protocol.crypto.entropy import Entropy
 from ...protocol.plan.spec import Answer, Spec
 from ...protocol.suite import Suite
 from ...recognition.card import Card
-from ...transport.host import Host
+from ...transport.host import Host, OneThreadHost
 from ...transport.link import Link
 from ...transport.tcp import Unreachable
 from ..actor import Actor
@@ -76,12 +76,13 @@ class Connection:
         key_bits: int,
         keys: Keys | None,
         entropy: Entropy | None,
-        host: Host,
+        host: Host | None,
         sinks: Iterable[Sink],
         retries: int,
     ) -> None:
         self._dial, self._suites, self._key_bits, self._keys = dial, suites, key_bits, keys
-        self._entropy, self._host, self._retries = entropy, host, retries
+        self._entropy, self._retries = entropy, retries
+        self._host = host or OneThreadHost()
         self.closed = False
         self._tally = CostTally()
         self._sinks = [self._tally, self._notice_reply, *sinks]
@@ -140,6 +141,8 @@ class Connection:
         finally:
             if self._current:
                 await self._current.actor.close()
+            if isinstance(self._host, OneThreadHost):
+                self._host.close()
 
     async def _ask(self, encoded_for: Offer, vectors: Sequence[np.ndarray]) -> list[Answer]:
         is_new_link = not self._is_up()

@@ -1,5 +1,6 @@
 """Videos that are classified while they arrive, a frame at a time."""
 
+import io
 from typing import Any
 
 from ...recognition.card import Card
@@ -15,10 +16,26 @@ STREAM_SIGNATURES = (b"\x1a\x45\xdf\xa3", b"G", b"FLV")
 
 def is_live_video(source: Any) -> bool:
     """Say whether a source is a pipe with a video that can be decoded before it ends. Nothing is consumed."""
-    if not (is_pipe(source) and hasattr(source, "peek")):
+    if not (is_pipe(source) and isinstance(source, io.BufferedReader)):
         return False
     head = source.peek(HEAD_BYTES)
     return head.startswith(STREAM_SIGNATURES) and has_frames(head)
+
+
+class UnbufferedPipe:
+    """Reads a pipe that `is_live_video` has looked into, and returns whatever has come.
+
+    The pipe's own `read` would wait for a whole block. It would also hold a lock while it waits, and the
+    interpreter aborts if that of standard input is held when it exits.
+    """
+
+    def __init__(self, pipe: io.BufferedReader) -> None:
+        self._head = io.BytesIO(pipe.read1())
+        self._rest = pipe.raw
+
+    def read(self, size: int) -> bytes:
+        """Return up to `size` bytes, which are none only at the end."""
+        return self._head.read(size) or self._rest.read(size) or b""
 
 
 class WindowReader:

@@ -12,13 +12,14 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
-from service_tools import GALLERY, PLAN, shows
+from service_tools import GALLERY, PLAN, shows, until
 from sklearn.linear_model import LogisticRegression
 
 import deadpan
 from deadpan import Limits, NoFaceError, PeerError, Sent, UsageError, connect, local, serve
 from deadpan.cli import main
 from deadpan.parties.events import Started
+from deadpan.parties.meter import Meter
 from deadpan.parties.service.accounting import ledger
 from deadpan.parties.service.workers.connection import ServedConnection
 from deadpan.protocol import Machine, Party, conversation
@@ -205,3 +206,19 @@ def test_a_dataframes_rows_are_matched_by_name():
     labels = ["low", "low", "high", "high"]
     with local(deadpan.from_sklearn(LogisticRegression().fit(table, labels), table)) as client:
         assert [result.label for result in client.classify_many(table[["b", "a"]])] == labels
+
+
+async def test_a_clients_long_steps_share_one_thread_which_ends_with_it(service, monkeypatch):
+    """Each further thread would keep a batch's worth of freed memory."""
+    threads, measure = set(), Meter.measure
+
+    def noted(meter, *arguments):
+        if meter._party == "client":
+            threads.add(threading.current_thread())
+        return measure(meter, *arguments)
+
+    monkeypatch.setattr(Meter, "measure", noted)
+    async with deadpan.connect(service.address, suite="ot") as client:
+        await client.ask_many(GALLERY)
+    (thread,) = threads - {threading.current_thread()}
+    await until(lambda: not thread.is_alive(), 5)

@@ -1,8 +1,11 @@
 """Uploads, group photographs and streams of frames, through the client and the command."""
 
+import asyncio
 import io
 import json
 import os
+import signal
+import subprocess
 import threading
 from contextlib import closing
 
@@ -11,6 +14,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
+from service_tools import DEADPAN, running
 
 import deadpan
 from deadpan import NoFaceError, UsageError
@@ -166,6 +170,18 @@ def test_a_live_video_is_answered_before_it_ends_and_like_a_file(client, contain
     writer.join()
     from_file, _ = next(client.classify_files([video(FILM[:3], container)]))
     assert (in_time, result.label, query.place) == ([True], "happiness", from_file.place)
+
+
+@pytest.mark.examples
+async def test_ctrl_c_ends_the_command_cleanly_while_it_waits_for_more_of_a_live_video(model, tmp_path):
+    model.save(tmp_path / "model")
+    command = [*DEADPAN, "classify", "-", "--model", tmp_path / "model", "--window=25"]
+    async with running(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(video(FILM * 4, "matroska"))
+        assert b"frames 0-24" in await asyncio.wait_for(process.stdout.readline(), 30)
+        await asyncio.sleep(2)  # for it to use up the frames that it has
+        process.send_signal(signal.SIGINT)
+        assert await asyncio.wait_for(process.wait(), 20) == 130
 
 
 def test_a_live_video_that_breaks_off_ends_with_a_failed_input(client):
