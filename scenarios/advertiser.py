@@ -20,10 +20,12 @@ KEY_BITS = 2048
 
 
 async def main(faces: deadpan.Dataset, suite: str) -> None:
-    passing = np.isin(np.arange(len(faces)), np.arange(VIEWERS) * (len(faces) // VIEWERS + 1))
-    viewers, gallery = faces.take(passing), faces.take(~passing)
+    """Train on most of the faces, and let the rest walk past the camera."""
+    shuffled = np.random.default_rng(0).permutation(len(faces))
+    viewers, gallery = faces.take(shuffled[:VIEWERS]), faces.take(shuffled[VIEWERS:])
     model = deadpan.train(gallery, features="pixels", size=32, classifier="nearest-mean", align="none")
     vectors = [model.card.encode(face).vector for face in viewers.inputs]
+    in_the_clear = [model.predict(face) for face in viewers.inputs]
 
     keys = deadpan.Keys.generate(KEY_BITS)
     roles = {
@@ -31,13 +33,13 @@ async def main(faces: deadpan.Dataset, suite: str) -> None:
         "server": partial(camera.server, plan=model.plan, suite=suite),
         "analyst": partial(camera.analyst, keys=keys, suite=suite),
     }
-    in_the_clear = [model.predict(face) for face in viewers.inputs]
     for name, network in ("in memory", deadpan.MemoryNetwork()), ("over TCP", deadpan.LoopbackNetwork()):
         run = await deadpan.simulate(roles, network=network)
         labels = [model.card.decode(answer) for answer in run.results["analyst"]]
         if labels != in_the_clear:
             raise SystemExit(f"{name}, the analyst got {labels} where the model gives {in_the_clear}")
-        print(f"{name}, in {run.seconds:.1f} s, the analyst counts {dict(Counter(map(str, labels)))}")
+        counts = Counter(str(label) for label in labels)
+        print(f"{name}, in {run.seconds:.1f} s, the analyst counts {dict(counts)}")
     print(f"Both runs agree with the model in the clear. Costs over TCP:\n\n{run.costs.table()}")
 
 

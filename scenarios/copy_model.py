@@ -15,11 +15,12 @@ import deadpan
 from deadpan import testing
 from deadpan.protocol import Blinding, GarbledEngine, Plan, Steps
 
-REACH = 128
+WEIGHT_LIMIT = 128  # Each weight is from −128 to 127.
+SHOWN = 12
 
 
 def cheating_parts(offsets: Iterator[int]) -> dict[Any, Any]:
-    """Each part takes the next offset from what the client holds. A suite uses one part or the other."""
+    """Return parts that subtract the next offset from the client's score. A suite uses one or the other."""
 
     class ShiftedScore(Blinding):
         def client(self, count: int, bits: int) -> Steps[list[int]]:
@@ -28,35 +29,50 @@ def cheating_parts(offsets: Iterator[int]) -> dict[Any, Any]:
 
     class ShiftedShare(GarbledEngine):
         def transfer(self, vectors: Any) -> Steps[Any]:
-            ((values, count, bits),) = vectors
-            is_the_score = count == 1
-            return super().transfer(
-                [(values - np.uint64(next(offsets) % 2**64) if is_the_score else values, count, bits)]
-            )
+            (vector,) = vectors
+            if vector.length == 1:  # The score is one number, and the input is several.
+                offset = np.uint64(next(offsets) % 2**64)
+                vector = vector._replace(values=vector.values - offset)
+            return super().transfer([vector])
 
     return {Blinding: ShiftedScore, GarbledEngine: ShiftedShare}
 
 
-def copy(plan: Plan, size: int, suite: str) -> tuple[np.ndarray, int]:
-    """Search for all the weights at once, with inputs that have a single 1. Also count the queries."""
-    least, step, queries = np.full(size, -REACH), REACH, 0
-    while step:
-        roles = testing.classification(plan, list(np.eye(size, dtype=int)), suite=suite)
-        roles["client"] = testing.substitute(roles["client"], cheating_parts(iter((least + step).tolist())))
-        least += step * np.ravel(testing.run(roles, seed=step).results["client"])
-        step, queries = step // 2, queries + size
-    return least, queries
+def copy_weights(plan: Plan, size: int, suite: str) -> tuple[np.ndarray, int]:
+    """Search for all the weights at once. Return them, and the number of queries that it took."""
+    # An input with a single 1 has one weight as its score.
+    inputs = list(np.eye(size, dtype=int))
+    lower_bounds = np.full(size, -WEIGHT_LIMIT)
+    step = WEIGHT_LIMIT
+    queries = 0
+    while step > 0:
+        guesses = lower_bounds + step
+        roles = testing.classification(plan, inputs, suite=suite)
+        roles["client"] = testing.substitute(roles["client"], cheating_parts(iter(guesses.tolist())))
+        answers = testing.run(roles, seed=step).results["client"]
+        lower_bounds = np.where(np.ravel(answers) == 1, guesses, lower_bounds)
+        queries += size
+        step //= 2
+    return lower_bounds, queries
+
+
+def table_row(title: str, weights: np.ndarray) -> str:
+    """Format the first few weights."""
+    return f"{title:16}" + "".join(f"{weight:5}" for weight in weights[:SHOWN])
 
 
 def main(size: int) -> None:
-    weights = np.random.default_rng(0).integers(-REACH, REACH, size)
+    """Draw a model, and try to copy it under each suite."""
+    weights = np.random.default_rng(0).integers(-WEIGHT_LIMIT, WEIGHT_LIMIT, size)
     plan = deadpan.trace(lambda x: weights @ x >= 0, shape=size, range=(0, 255))
-    print(f"{'the server has':16}", *(f"{weight:4}" for weight in weights[:12]))
+    print(table_row("the server has", weights))
     for suite in ("paillier", "ot"):
-        found, queries = copy(plan, size, suite)
+        found, queries = copy_weights(plan, size, suite)
         right = np.count_nonzero(found == weights)
-        print(f"{'under ' + suite:16}", *(f"{weight:4}" for weight in found[:12]), end="")
-        print(f"   {right} of {size} weights are right, after {queries} queries")
+        print(
+            table_row(f"under {suite}", found),
+            f"  {right} of {size} weights are right, after {queries} queries",
+        )
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import os
 import signal
 from collections.abc import Collection
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
@@ -22,15 +23,20 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 import deadpan
-from deadpan.protocol import Euclidean, Message, Party, Plan, Role, ShamirSharing, Steps, Vote
+from deadpan.protocol import Message, Party, Role, ShamirSharing, Steps
 
 SITES = [f"site-{number}" for number in range(10)]
 THRESHOLD = 7
 """So many sites must stay. Fewer, even with the coordinator, learn nothing but the sum of the others."""
 SHARING = ShamirSharing(SITES, THRESHOLD, prime=2**521 - 1)
-KEY_BYTES, SHARE_BYTES, NONCE_BYTES = 32, 66, 12
-ROOM, PATIENCE = 1 << 12, 60.0
-LEVELS, SIZE = 256, (32, 32)
+KEY_BYTES = 32
+SHARE_BYTES = 66
+NONCE_BYTES = 12
+MESSAGE_BYTES = 4096  # Every message but a masked vector fits in this.
+TIMEOUT_SECONDS = 60.0
+LEVELS = 256
+SIDE = 32
+PRIVATE_QUERIES = 20
 
 
 class PublicKeys(Message, frozen=True):
@@ -47,7 +53,7 @@ class Directory(Message, frozen=True):
 
 
 class Envelopes(Message, frozen=True):
-    """Encrypted shares: by their receiver on the way to the coordinator, and by their sender from it."""
+    """Holds encrypted shares, by receiver on the way to the coordinator and by sender on the way back."""
 
     sealed: dict[str, bytes]
 
@@ -65,18 +71,25 @@ class Survivors(Message, frozen=True):
 
 
 class Unmasking(Message, frozen=True):
-    """By site: a share of a survivor's own seed, or of a lost site's mask key. Never both."""
+    """Holds a share of each survivor's own seed, and of each lost site's mask key, but never of both."""
 
     shares: dict[str, int]
+
+
+class Shares(NamedTuple):
+    """One site's shares of another's two secrets."""
+
+    seed: int
+    mask_key: int
 
 
 def agree(private: bytes, public: bytes) -> bytes:
     """Return the key that two sites share, by Diffie–Hellman."""
     secret = X25519PrivateKey.from_private_bytes(private).exchange(X25519PublicKey.from_public_bytes(public))
-    return HKDF(SHA256(), KEY_BYTES, None, b"secure aggregation").derive(secret)
+    return HKDF(SHA256(), KEY_BYTES, salt=None, info=b"secure aggregation").derive(secret)
 
 
-def public(private: bytes) -> bytes:
+def public_key(private: bytes) -> bytes:
     """Return the public key of a private one."""
     return X25519PrivateKey.from_private_bytes(private).public_key().public_bytes_raw()
 
@@ -96,62 +109,81 @@ def pairwise_masks(name: str, private: bytes, others: dict[str, PublicKeys], len
     return total
 
 
+def seal(shares: Shares, key: bytes, nonce: bytes, sender: str, receiver: str) -> bytes:
+    """Encrypt shares, so that the coordinator can pass them on but not read them."""
+    plaintext = shares.seed.to_bytes(SHARE_BYTES) + shares.mask_key.to_bytes(SHARE_BYTES)
+    return nonce + AESGCM(key).encrypt(nonce, plaintext, f"{sender} to {receiver}".encode())
+
+
+def unseal(envelope: bytes, key: bytes, sender: str, receiver: str) -> Shares:
+    """Decrypt what `seal` made."""
+    nonce, ciphertext = envelope[:NONCE_BYTES], envelope[NONCE_BYTES:]
+    plaintext = AESGCM(key).decrypt(nonce, ciphertext, f"{sender} to {receiver}".encode())
+    return Shares(int.from_bytes(plaintext[:SHARE_BYTES]), int.from_bytes(plaintext[SHARE_BYTES:]))
+
+
+def exchange_shares(
+    party: Party, seed: bytes, mask_key: bytes, channels: dict[str, bytes]
+) -> Steps[dict[str, Shares]]:
+    """Deal out shares of this site's two secrets. Return the shares that it holds of every site's."""
+    dealt = SHARING.split([int.from_bytes(seed), int.from_bytes(mask_key)], party.entropy)
+    sealed = {}
+    for name, key in channels.items():
+        nonce = party.entropy.read(NONCE_BYTES)
+        sealed[name] = seal(Shares(*dealt[name]), key, nonce, sender=party.name, receiver=name)
+    yield from party.send("coordinator", Envelopes(sealed))
+
+    held = {party.name: Shares(*dealt[party.name])}
+    envelopes = yield from party.receive("coordinator", Envelopes, MESSAGE_BYTES)
+    for name, envelope in envelopes.sealed.items():
+        held[name] = unseal(envelope, channels[name], sender=name, receiver=party.name)
+        party.opened("shares", list(held[name]))
+    return held
+
+
 def contribute(party: Party, vector: np.ndarray, *, dies: bool = False) -> Steps[None]:
-    """A site's side of the aggregation."""
-    channel_key, mask_key, seed = (party.entropy.read(KEY_BYTES) for _ in range(3))
+    """Play a site's side of the aggregation. With `dies`, the process is killed half-way."""
+    channel_key = party.entropy.read(KEY_BYTES)
+    mask_key = party.entropy.read(KEY_BYTES)
+    seed = party.entropy.read(KEY_BYTES)
+
     with party.phase("advertise"):
-        yield from party.send("coordinator", PublicKeys(public(channel_key), public(mask_key)))
-        directory = (yield from party.receive("coordinator", Directory, ROOM)).keys
-        channels = {name: AESGCM(agree(channel_key, keys.channel)) for name, keys in directory.items()}
+        yield from party.send("coordinator", PublicKeys(public_key(channel_key), public_key(mask_key)))
+        directory = yield from party.receive("coordinator", Directory, MESSAGE_BYTES)
+        others = {name: keys for name, keys in directory.keys.items() if name != party.name}
+        channels = {name: agree(channel_key, keys.channel) for name, keys in others.items()}
 
     with party.phase("share"):
-        shares = SHARING.split([int.from_bytes(seed), int.from_bytes(mask_key)], party.entropy)
-        sealed = {}
-        for name in (name for name in directory if name != party.name):
-            nonce, both = (
-                party.entropy.read(NONCE_BYTES),
-                b"".join(x.to_bytes(SHARE_BYTES) for x in shares[name]),
-            )
-            sealed[name] = nonce + channels[name].encrypt(nonce, both, f"{party.name} to {name}".encode())
-        yield from party.send("coordinator", Envelopes(sealed))
-        held = {party.name: list(shares[party.name])}
-        for name, data in (yield from party.receive("coordinator", Envelopes, ROOM)).sealed.items():
-            both = channels[name].decrypt(
-                data[:NONCE_BYTES], data[NONCE_BYTES:], f"{name} to {party.name}".encode()
-            )
-            held[name] = party.opened(
-                "shares", [int.from_bytes(both[:SHARE_BYTES]), int.from_bytes(both[SHARE_BYTES:])]
-            )
+        held = yield from exchange_shares(party, seed, mask_key, channels)
 
     if dies:
-        os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+        os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))  # Windows has no SIGKILL.
 
     with party.phase("mask"):
-        others = {name: directory[name] for name in held if name != party.name}
-        masks = expand(seed, len(vector)) + pairwise_masks(party.name, mask_key, others, len(vector))
+        remaining = {name: keys for name, keys in others.items() if name in held}
+        masks = expand(seed, len(vector)) + pairwise_masks(party.name, mask_key, remaining, len(vector))
         yield from party.send("coordinator", Masked(vector.astype(np.uint64) + masks))
 
     with party.phase("unmask"):
-        survivors = set((yield from party.receive("coordinator", Survivors, ROOM)).names)
-        if len(survivors & held.keys()) < THRESHOLD:
-            raise deadpan.PeerError(
-                "too few sites are left for their sum to hide each one", tell="coordinator"
-            )
+        survivors = yield from party.receive("coordinator", Survivors, MESSAGE_BYTES)
+        if len(held.keys() & survivors.names) < THRESHOLD:
+            reason = "too few sites are left for their sum to hide each one"
+            raise deadpan.PeerError(reason, tell="coordinator")
         revealed = {
-            name: of_seed if name in survivors else of_key for name, (of_seed, of_key) in held.items()
+            name: shares.seed if name in survivors.names else shares.mask_key for name, shares in held.items()
         }
         yield from party.send("coordinator", Unmasking(revealed))
 
 
 def aggregate(party: Party, length: int) -> Steps[tuple[list[str], np.ndarray]]:
-    """The coordinator's side. Return the sites that stayed, and the sum of their vectors."""
-    gather = partial(party.gather, timeout=PATIENCE, at_least=THRESHOLD)
+    """Play the coordinator's side. Return the sites that stayed, and the sum of their vectors."""
+    gather = partial(party.gather, timeout=TIMEOUT_SECONDS, at_least=THRESHOLD)
     with party.phase("advertise"):
         directory = yield from gather(SITES, PublicKeys)
         yield from party.broadcast(directory, Directory(directory), at_least=THRESHOLD)
 
     with party.phase("share"):
-        posted = yield from gather(directory, Envelopes, ROOM)
+        posted = yield from gather(directory, Envelopes, MESSAGE_BYTES)
         for name in posted:
             mail = {sender: envelopes.sealed[name] for sender, envelopes in posted.items() if sender != name}
             yield from party.broadcast([name], Envelopes(mail), at_least=0)
@@ -162,40 +194,46 @@ def aggregate(party: Party, length: int) -> Steps[tuple[list[str], np.ndarray]]:
 
     with party.phase("unmask"):
         yield from party.broadcast(masked, Survivors(list(masked)), at_least=THRESHOLD)
-        answers = yield from gather(masked, Unmasking, ROOM)
+        answers = yield from gather(masked, Unmasking, MESSAGE_BYTES)
+        survivors = {name: directory[name] for name in masked}
         for name in posted:
-            (secret,) = SHARING.combine({holder: [answer.shares[name]] for holder, answer in answers.items()})
-            if name in masked:
-                total -= expand(secret.to_bytes(KEY_BYTES), length)
+            (number,) = SHARING.combine({holder: [answer.shares[name]] for holder, answer in answers.items()})
+            secret = number.to_bytes(KEY_BYTES)
+            if name in survivors:
+                total -= expand(secret, length)
             else:
                 # The masks that the lost site would have added cancel the survivors' halves of them.
-                total += pairwise_masks(
-                    name, secret.to_bytes(KEY_BYTES), {n: directory[n] for n in masked}, length
-                )
+                total += pairwise_masks(name, secret, survivors, length)
     return list(masked), party.opened("sum", np.asarray(total).astype(np.int64))
 
 
 def faces_of(data: str | None, sites: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
     """Return the integer features and the labels of the faces that these sites hold."""
     faces = deadpan.read_dataset(data) if data else deadpan.synthetic_faces(20)
-    faces = faces.take(np.isin(np.arange(len(faces)) % len(SITES), [SITES.index(name) for name in sites]))
-    rows = deadpan.FaceFeatures("pixels", size=SIZE, align="none").transform(faces.inputs)
+    owners = np.resize(SITES, len(faces))  # The faces are dealt to the sites in turn.
+    faces = faces.take(np.isin(owners, list(sites)))
+    rows = deadpan.FaceFeatures("pixels", size=(SIDE, SIDE), align="none").transform(faces.inputs)
     return np.rint(rows * (LEVELS - 1)).astype(np.int64), np.asarray(faces.labels)
 
 
 def site(party: Party, data: str | None, dies: bool) -> Steps[None]:
     """Contribute, for each class, the sum of this site's faces and then their number."""
     rows, labels = faces_of(data, [party.name])
-    sums = [[*rows[labels == label].sum(axis=0), (labels == label).sum()] for label in classes(data)]
-    yield from contribute(party, np.ravel(sums), dies=dies)
+    totals = []
+    for label in classes(data):
+        of_class = rows[labels == label]
+        totals.append(np.append(of_class.sum(axis=0), len(of_class)))
+    yield from contribute(party, np.concatenate(totals), dies=dies)
 
 
 def coordinator(party: Party, data: str | None) -> Steps[dict]:
     """Return the sites that stayed, and each class's mean face."""
-    count = len(classes(data))
-    sites, total = yield from aggregate(party, count * (SIZE[0] * SIZE[1] + 1))
-    sums = total.reshape(count, -1)
-    return {"sites": sites, "means": np.rint(sums[:, :-1] / np.maximum(sums[:, -1:], 1)).astype(np.int64)}
+    class_count = len(classes(data))
+    sites, total = yield from aggregate(party, class_count * (SIDE * SIDE + 1))
+    by_class = total.reshape(class_count, -1)
+    sums, counts = by_class[:, :-1], by_class[:, -1:]
+    means = np.rint(sums / np.maximum(counts, 1)).astype(np.int64)
+    return {"sites": sites, "means": means}
 
 
 def classes(data: str | None) -> list[str]:
@@ -204,19 +242,20 @@ def classes(data: str | None) -> list[str]:
     return np.unique(np.asarray(faces.labels)).tolist()
 
 
-def cast(data: str | None = None, lost: Collection[str] = ()) -> dict[str, Role]:
+def make_roles(data: str | None = None, lost: Collection[str] = ()) -> dict[str, Role]:
     """Return every party's role. The process of each site in `lost` is killed half-way."""
     sites = {name: partial(site, data=data, dies=name in lost) for name in SITES}
     return {"coordinator": partial(coordinator, data=data), **sites}
 
 
-roles = cast()
+roles = make_roles()  # `deadpan run` looks for this name.
 
 
 async def train(data: str | None, lost: list[str]) -> np.ndarray:
     """Run the parties, and check their class means against those of the faces pooled."""
-    run = await deadpan.run_all(cast(data, lost), return_errors=True)
-    if isinstance(result := run.results["coordinator"], deadpan.DeadpanError):
+    run = await deadpan.run_all(make_roles(data, lost), return_errors=True)
+    result = run.results["coordinator"]
+    if isinstance(result, deadpan.DeadpanError):
         raise result
     rows, labels = faces_of(data, [name for name in SITES if name not in lost])
     pooled = np.rint([rows[labels == label].mean(axis=0) for label in classes(data)])
@@ -234,16 +273,19 @@ async def main(data: str | None) -> None:
     lost = [SITES[3], SITES[8]]
     await train(data, [])
     means = await train(data, lost)
-    plan = Plan(
-        levels=LEVELS, scores=Euclidean(means), selection=Vote(len(means)), tags=np.arange(len(means))
-    )
+
+    def nearest_mean(x: np.ndarray) -> np.intp:
+        return np.argmin(deadpan.squared_distances(means, x))
+
+    plan = deadpan.trace(nearest_mean, shape=SIDE * SIDE, range=(0, LEVELS - 1))
     rows, labels = faces_of(data, lost)
-    rows, labels = rows[:20], labels[:20]
+    rows, labels = rows[:PRIVATE_QUERIES], labels[:PRIVATE_QUERIES]
     async with deadpan.serve(plan) as service, deadpan.connect(service.address) as client:
         answers = [(await client.ask(row)).answer for row in rows]
     if answers != [plan.evaluate(row) for row in rows]:
         raise SystemExit("a private answer differs from the plain one")
-    right = (np.take(classes(data), np.ravel(answers)) == labels).sum()
+    predicted = np.take(classes(data), np.ravel(answers))
+    right = np.count_nonzero(predicted == labels)
     print(f"Served privately, it labels {right} of {len(rows)} faces of the lost sites rightly.")
 
 

@@ -10,7 +10,8 @@ from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
-from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.metrics import accuracy_score
+from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
@@ -19,66 +20,88 @@ import deadpan
 SIZE = (90, 90)
 PAPER: dict[str, Any] = {"features": "pixels", "k": 1, "size": SIZE, "align": "none"}
 SAMPLE = 72
+SCALES = (1, 10, 100, 1000, 10_000)
+FIGURE = "flda-figure-1.png"
+FIGURE_FACES, FIGURE_SIDE, ZOOM = 3, 20, 8
 
 
-async def accuracies(faces: deadpan.Dataset, splits: list, scale: int, suite: str) -> list[str]:
-    """Of private queries, and of the same integer plan in the clear."""
-    right = []
+def leave_one_out(
+    title: str, faces: deadpan.Dataset, reduce: Literal["flda", "pca"], executor: Executor
+) -> None:
+    """Print the accuracy of one reduction in the clear, as in Tables 1 and 2."""
+    print(f"{title} + nearest neighbour, leaving one out within each of ten subsets")
+    print(deadpan.evaluate(faces, folds="subsets", reduce=reduce, executor=executor, **PAPER), end="\n\n")
+
+
+async def accuracies(faces: deadpan.Dataset, splits: list, scale: int, suite: str) -> tuple[float, float]:
+    """Return the accuracy of private queries, and of the same integer model in the clear."""
+    truth, private, plain = [], [], []
     for train, test in splits:
-        model, held_out = deadpan.train(faces.take(train), scale=scale, **PAPER), faces.take(test)
+        model = deadpan.train(faces.take(train), scale=scale, **PAPER)
+        held_out = faces.take(test)
+        truth.extend(np.asarray(held_out.labels))
         async with deadpan.local(model, suite=suite) as client:
-            for face, label in zip(held_out.inputs, np.asarray(held_out.labels), strict=True):
-                right.append([(await client.classify(face)).label == label, model.predict(face) == label])
-    return [f"{share:.1%}" for share in np.mean(right, axis=0)]
+            for face in held_out.inputs:
+                result = await client.classify(face)
+                private.append(result.label)
+                plain.append(model.predict(face))
+    return float(accuracy_score(truth, private)), float(accuracy_score(truth, plain))
 
 
 async def table_3(faces: deadpan.Dataset, suite: str) -> None:
+    """Print the accuracy at each scale factor S, by which the weights are multiplied before rounding."""
     sample = faces.take(np.random.default_rng(0).permutation(len(faces))[:SAMPLE])
     pixels = np.reshape(sample.inputs, (len(sample), -1))
-    groups = np.arange(len(sample)) if sample.subjects is None else sample.subjects
-    splits = list(GroupKFold(2).split(pixels, groups=groups))
-    print(f"\nTable 3: accuracy against the scale factor, on {len(sample)} faces in 2 folds")
+    subjects = np.arange(len(sample)) if sample.subjects is None else sample.subjects
+    splits = list(GroupKFold(2).split(pixels, groups=subjects))
+
+    print(f"Table 3: accuracy against the scale factor, on {len(sample)} faces in 2 folds")
     print(f"{'S':>14}{suite:>10}{'plain':>10}")
-    for scale in 1, 10, 100, 1000, 10_000:
+    for scale in SCALES:
         try:
             private, plain = await accuracies(sample, splits, scale, suite)
-            print(f"{scale:>14,}{private:>10}{plain:>10}")
+            print(f"{scale:>14,}{private:>10.1%}{plain:>10.1%}")
         except deadpan.UsageError as error:
             print(f"{scale:>14,}   refused: {error}")
+
     unrounded = make_pipeline(deadpan.FLDA(shrinkage=0), KNeighborsClassifier(1))
-    scores = cross_val_score(unrounded, pixels, sample.labels, cv=splits)
-    print(f"floating point{np.average(scores, weights=[len(test) for _, test in splits]):>20.1%}")
+    predicted = cross_val_predict(unrounded, pixels, sample.labels, cv=splits)
+    print(f"floating point{accuracy_score(sample.labels, predicted):>20.1%}")
 
 
-async def figure_1(faces: deadpan.Dataset, side: int = 20) -> None:
-    """Each pixel's own ciphertext, as the server receives it, drawn by its middle byte."""
-    firsts = np.unique(np.asarray(faces.labels), return_index=True)[1][:3]
-    options: dict[str, Any] = PAPER | {"size": (side, side)}
-    model, events = deadpan.train(faces.take(firsts), **options), []
-    shown = [faces.inputs[row] for row in firsts]
-    async with deadpan.local(
-        model, suite="paillier-unpacked", key_bits=2048, sinks=[events.append]
-    ) as client:
-        for face in shown:
+async def figure_1(faces: deadpan.Dataset) -> None:
+    """Draw some faces above what the server receives: a ciphertext for each pixel, shown by one byte."""
+    _, first_of_each_class = np.unique(np.asarray(faces.labels), return_index=True)
+    shown = faces.take(first_of_each_class[:FIGURE_FACES])
+    shape = (FIGURE_SIDE, FIGURE_SIDE)
+    options: dict[str, Any] = {**PAPER, "size": shape}
+    model = deadpan.train(shown, **options)
+
+    received = bytearray()
+
+    def keep_input(event: Any) -> None:
+        if isinstance(event, deadpan.Received) and event.kind == "Input":
+            _, fields = event.message()
+            received.extend(fields["values"])
+
+    async with deadpan.local(model, suite="paillier-unpacked", key_bits=2048, sinks=[keep_input]) as client:
+        for face in shown.inputs:
             await client.classify(face)
-    received = [
-        event for event in events if event.party == "server" and getattr(event, "kind", "") == "Input"
-    ]
-    wire = b"".join(event.message()[1]["values"] for event in received)
-    ciphertexts = np.frombuffer(wire, np.uint8).reshape(len(shown), side, side, -1)
-    plain = [model.card.encode(face).vector.reshape(side, side).astype(np.uint8) for face in shown]
-    sheet = np.block([plain, list(ciphertexts[..., ciphertexts.shape[-1] // 2])])
-    Image.fromarray(sheet.repeat(8, axis=0).repeat(8, axis=1)).save("flda-figure-1.png")
-    print("\nFigure 1, faces above their Paillier ciphertexts: flda-figure-1.png")
+
+    ciphertexts = np.frombuffer(received, np.uint8).reshape(len(shown), *shape, -1)
+    middle_bytes = ciphertexts[..., ciphertexts.shape[-1] // 2]
+    pixels = [model.card.encode(face).vector.reshape(shape) for face in shown.inputs]
+    sheet = np.vstack([np.hstack(pixels), np.hstack(list(middle_bytes))]).astype(np.uint8)
+    Image.fromarray(sheet.repeat(ZOOM, axis=0).repeat(ZOOM, axis=1)).save(FIGURE)
+    print(f"\nFigure 1, faces above their Paillier ciphertexts: {FIGURE}")
 
 
 async def main(faces: deadpan.Dataset, suite: str, executor: Executor) -> None:
+    """Run each experiment in the paper's order."""
     if faces.labels is None:
         raise deadpan.UsageError("these experiments need class labels")
-    tables: dict[str, Literal["flda", "pca"]] = {"Table 1: FLDA": "flda", "\nTable 2: PCA": "pca"}
-    for title, reduce in tables.items():
-        print(f"{title} + nearest neighbour, leaving one out within each of ten subsets")
-        print(deadpan.evaluate(faces, folds="subsets", reduce=reduce, executor=executor, **PAPER))
+    leave_one_out("Table 1: FLDA", faces, "flda", executor)
+    leave_one_out("Table 2: PCA", faces, "pca", executor)
     await table_3(faces, suite)
     await figure_1(faces)
 

@@ -7,72 +7,98 @@ Give it the ORL faces, or any folder that has a folder of cropped pictures for e
 
 import argparse
 import asyncio
+from typing import Any
 
 import numpy as np
 
 import deadpan
 
 EIGENFACES = 12
-SCALE = 1000
-ACCEPTED = 0.9
+SCALE = 1000  # The eigenfaces are multiplied by this, and rounded to integers.
+ACCEPTED = 0.9  # The threshold lets in this share of the calibration pictures.
 
 
 def synthetic_people() -> deadpan.Dataset:
-    """Drawn faces look much alike, so each person also gets a pattern of light and shade."""
-    faces = deadpan.synthetic_faces(subjects=20, classes=7, size=64)
-    patterns = np.kron(np.random.default_rng(0).normal(0, 20, (20, 8, 8)), np.ones((8, 8))).repeat(7, axis=0)
-    return deadpan.Dataset(list(np.clip(faces.inputs + patterns, 0, 255).astype(np.uint8)), faces.subjects)
+    """Draw faces, labelled by person. They look much alike, so each person gets a pattern of shade too."""
+    people, pictures_each = 20, 7
+    faces = deadpan.synthetic_faces(subjects=people, classes=pictures_each, size=64)
+    coarse = np.random.default_rng(0).normal(0, 20, (people, 8, 8))
+    patterns = coarse.repeat(8, axis=1).repeat(8, axis=2)
+    pictures = np.array(faces.inputs) + patterns.repeat(pictures_each, axis=0)
+    return deadpan.Dataset(list(np.clip(pictures, 0, 255).astype(np.uint8)), faces.subjects)
 
 
 def enrol(gallery: deadpan.Dataset, calibration: deadpan.Dataset) -> deadpan.Model:
-    """The threshold is the distance within which nine in ten of the calibration pictures fall."""
+    """Build a model that names the nearest face in the gallery, unless it is too far away."""
+    # A trained model lends its card, which turns a picture into pixels and an answer into a name.
     card = deadpan.train(gallery, features="pixels", size="46x56", align="none", threshold=0).card
-    faces, others = (
-        np.array([card.encode(x).vector for x in data.inputs], int) for data in (gallery, calibration)
-    )
     names = [card.classes.index(name) for name in np.asarray(gallery.labels)]
 
-    mean = faces.mean(axis=0).astype(int)
-    eigenfaces = np.round(SCALE * np.linalg.svd(faces - mean, full_matrices=False).Vh[:EIGENFACES]).astype(
-        int
-    )
-    points = (faces - mean) @ eigenfaces.T
+    def pixels(faces: deadpan.Dataset) -> np.ndarray:
+        return np.array([card.encode(face).vector for face in faces.inputs], int)
+
+    enrolled = pixels(gallery)
+    mean = enrolled.mean(axis=0).astype(int)
+    components = np.linalg.svd(enrolled - mean, full_matrices=False).Vh[:EIGENFACES]
+    eigenfaces = np.round(SCALE * components).astype(int)
+    points = (enrolled - mean) @ eigenfaces.T
 
     def distances(x: np.ndarray) -> np.ndarray:
         return deadpan.squared_distances(points, eigenfaces @ (x - mean))
 
-    threshold = int(np.quantile([distances(x).min() for x in others], ACCEPTED))
-    plan = deadpan.trace(
-        lambda x: deadpan.vote(distances(x), names, threshold=threshold), shape=len(mean), range=(0, 255)
-    )
-    return deadpan.Model(card, plan)
+    nearest = [distances(x).min() for x in pixels(calibration)]
+    threshold = int(np.quantile(nearest, ACCEPTED))
+
+    def identify(x: np.ndarray) -> Any:
+        return deadpan.vote(distances(x), names, threshold=threshold)
+
+    return deadpan.Model(card, deadpan.trace(identify, shape=len(mean), range=(0, 255)))
+
+
+def split(faces: deadpan.Dataset) -> tuple[deadpan.Dataset, ...]:
+    """Return the gallery, the calibration pictures, and the test pictures of members and of strangers."""
+    if faces.labels is None:
+        raise deadpan.UsageError("this needs a label that says who is in each picture")
+    shuffled = np.random.default_rng(0).permutation(len(faces))
+    by_person = [shuffled[faces.labels[shuffled] == name] for name in np.unique(faces.labels)]
+    if len(by_person) < 4 or any(len(pictures) < 4 for pictures in by_person):
+        raise deadpan.UsageError("this needs at least four people, with four pictures each")
+
+    gallery, calibration, members, strangers = [], [], [], []
+    for number, pictures in enumerate(by_person):
+        if number % 4 == 0:  # Every fourth person is a stranger.
+            strangers.extend(pictures[:2])
+        else:
+            members.extend(pictures[:2])
+            calibration.append(pictures[2])
+            gallery.extend(pictures[3:])
+    return tuple(faces.take(np.array(rows)) for rows in (gallery, calibration, members, strangers))
 
 
 async def main(faces: deadpan.Dataset, suite: str) -> None:
-    faces = faces.take(np.random.default_rng(0).permutation(len(faces)))
-    names, person, counts = np.unique(np.asarray(faces.labels), return_inverse=True, return_counts=True)
-    if faces.labels is None or len(names) < 4 or counts.min() < 4:
-        raise deadpan.UsageError("this needs at least four people, with four pictures each")
-    # A quarter of the people are strangers. Of a member's pictures, one calibrates and two test.
-    shot = np.array([np.count_nonzero(person[:i] == p) for i, p in enumerate(person)])
-    member = person % 4 > 0
-    gallery, tested = faces.take(member & (shot > 2)), shot < 2
-    model = enrol(gallery, faces.take(member & (shot == 2)))
-
-    probes = faces.take(tested).inputs
-    async with deadpan.local(model, suite=suite) as client:
-        results = [await client.classify(face) for face in probes]
-    answers, truth, known = np.array([r.label for r in results]), faces.labels[tested], member[tested]
-    if answers.tolist() != [model.predict(face) for face in probes]:
-        raise SystemExit("a private answer differs from the model's answer in the clear")
-
-    print(f"{len(gallery)} pictures of {len(set(person[member]))} people are enrolled.")
-    print(f"{len(probes)} private queries under {suite} equal the model in the clear, and take")
-    print(f"{1000 * np.median([r.seconds for r in results]):.0f} ms each (median).\n")
+    """Enrol some people, and ask privately about new pictures of them and of strangers."""
+    gallery, calibration, members, strangers = split(faces)
+    model = enrol(gallery, calibration)
+    print(f"{len(gallery)} pictures of {len(calibration)} people are enrolled.\n")
     print(f"{'':20}right name   wrong name   unknown")
-    for title, group in (f"{known.sum()} of members", known), (f"{(~known).sum()} of strangers", ~known):
-        right, unknown = np.mean(answers[group] == truth[group]), np.mean(answers[group] == "unknown")
-        print(f"{title:20}{right:10.0%}{abs(1 - right - unknown):13.0%}{unknown:10.0%}")
+
+    seconds = []
+    async with deadpan.local(model, suite=suite) as client:
+        for group, probes in {"members": members, "strangers": strangers}.items():
+            results = [await client.classify(face) for face in probes.inputs]
+            seconds += [result.seconds for result in results]
+            answers = np.array([result.label for result in results])
+            if answers.tolist() != [model.predict(face) for face in probes.inputs]:
+                raise SystemExit("a private answer differs from the model's answer in the clear")
+
+            right = answers == probes.labels
+            unknown = answers == "unknown"
+            wrong = ~right & ~unknown
+            title = f"{len(probes)} of {group}"
+            print(f"{title:20}{right.mean():10.0%}{wrong.mean():13.0%}{unknown.mean():10.0%}")
+
+    print(f"\nAll {len(seconds)} private queries under {suite} equal the model in the clear.")
+    print(f"Their median time is {1000 * np.median(seconds):.0f} ms.")
 
 
 if __name__ == "__main__":

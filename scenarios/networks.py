@@ -18,29 +18,37 @@ SUITES = ("paillier", "hybrid", "ot", "lattice")
 FIGURE = "networks.png"
 
 
+Seconds = dict[tuple[str, str, int], float]
+"""The time of a query, by network, suite and gallery size."""
+
+
 def random_plan(inputs: int, gallery: int) -> Plan:
-    """Costs follow a model's shape alone. This one has that of three Fisher classes with 1-NN."""
+    """Return a plan shaped like 1-NN on three Fisher classes. Costs depend on a model's shape alone."""
     random = np.random.default_rng(0)
-    projection = Affine(random.integers(-20, 20, (2, inputs)), np.zeros(2, int))
+    projection = Affine(matrix=random.integers(-20, 20, (2, inputs)), offsets=np.zeros(2, int))
     points = random.integers(256, size=(gallery, inputs)) @ projection.matrix.T
-    return Plan(256, Euclidean(points), Vote(3), projection, tags=np.arange(gallery) % 3)
+    labels = np.arange(gallery) % 3
+    return Plan(levels=256, projection=projection, scores=Euclidean(points), selection=Vote(3), tags=labels)
 
 
-async def queries(plan: Plan, suite: str, networks: list[str], keys: deadpan.Keys) -> list[deadpan.Result]:
-    """One on each network, over a connection that has already answered one."""
-    x, network = (
-        np.random.default_rng(1).integers(256, size=plan.spec.code.inputs),
-        deadpan.SimulatedNetwork(),
-    )
+async def time_queries(
+    suite: str, gallery: int, inputs: int, networks: list[str], keys: deadpan.Keys
+) -> list[deadpan.Result]:
+    """Make one query on each network, over a connection that is already set up."""
+    plan = random_plan(inputs, gallery)
+    x = np.random.default_rng(1).integers(256, size=inputs)
+    network = deadpan.SimulatedNetwork("lan")
     results = []
     async with deadpan.local(plan, suite=suite, keys=keys, network=network) as client:
-        for profile in ["lan", *networks]:
-            network.profile = deadpan.Profile.parse(profile)
+        await client.ask(x)  # The first query is slower than the rest, so it is not timed.
+        for name in networks:
+            network.profile = deadpan.Profile.parse(name)
             results.append(await client.ask(x))
-    return results[1:]
+    return results
 
 
-def plot(seconds: dict[tuple[str, str, int], float], networks: list[str], galleries: list[int]) -> None:
+def plot(seconds: Seconds, networks: list[str], galleries: list[int]) -> None:
+    """Draw a panel for each network, with a line for each suite."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(0.6 + 3.2 * len(networks), 3.4), layout="constrained")
@@ -58,17 +66,23 @@ def plot(seconds: dict[tuple[str, str, int], float], networks: list[str], galler
 
 
 def main(networks: list[str], galleries: list[int], inputs: int, key_bits: int, executor: Executor) -> None:
-    keys, seconds = deadpan.Keys.generate(key_bits), {}
+    """Time each suite at each gallery size, print a table, and plot it."""
+    keys = deadpan.Keys.generate(key_bits)
+    cases = list(product(SUITES, galleries))
+
+    def run(case: tuple[str, int]) -> list[deadpan.Result]:
+        suite, gallery = case
+        return asyncio.run(time_queries(suite, gallery, inputs, networks, keys))
+
     print(f"{inputs:,} inputs, {key_bits}-bit keys\n\nsuite     gallery   flights       MB", end="")
     print(*(f"{network + ' s':>10}" for network in networks))
-    cases = list(product(SUITES, galleries))
-    runs = executor.map(
-        lambda case: asyncio.run(queries(random_plan(inputs, case[1]), case[0], networks, keys)), cases
-    )
-    for (suite, size), results in zip(cases, runs, strict=True):
-        seconds |= {(name, suite, size): r.seconds for name, r in zip(networks, results, strict=True)}
-        megabytes = (results[0].bytes_sent + results[0].bytes_received) / 1e6
-        print(f"{suite:10}{size:7}{results[0].rounds:10}{megabytes:9.2f}", end="")
+    seconds: Seconds = {}
+    for (suite, gallery), results in zip(cases, executor.map(run, cases), strict=True):
+        for network, result in zip(networks, results, strict=True):
+            seconds[network, suite, gallery] = result.seconds
+        first = results[0]  # The traffic is the same on every network.
+        megabytes = (first.bytes_sent + first.bytes_received) / 1e6
+        print(f"{suite:10}{gallery:7}{first.rounds:10}{megabytes:9.2f}", end="")
         print(*(f"{result.seconds:10.3f}" for result in results))
     plot(seconds, networks, galleries)
     print(f"\nwrote {FIGURE}")

@@ -16,59 +16,78 @@ from PIL import Image, ImageDraw
 import deadpan
 from deadpan.protocol import Affine, Euclidean, Plan, Vote
 
-SIDE, ZOOM, MARGIN = 16, 12, 28
+SIDE = 16
+PIXELS = SIDE * SIDE
+EIGENFACES = 2
+ZOOM, MARGIN = 12, 28
+
+
+def eigenface_model() -> tuple[Plan, np.ndarray]:
+    """Return the server's plan, and its secret projection W."""
+    faces = np.reshape(deadpan.synthetic_faces(size=SIDE).inputs, (-1, PIXELS)).astype(int)
+    components = np.linalg.svd(faces - faces.mean(axis=0), full_matrices=False).Vh[:EIGENFACES]
+    weights = np.round(1000 * components).astype(int)
+    # The gallery has no part in the leak, and one of two faces keeps the queries quick.
+    plan = Plan(
+        levels=256,
+        projection=Affine(weights, offsets=np.zeros(EIGENFACES, int)),
+        scores=Euclidean(faces[:2] @ weights.T),
+        selection=Vote(2),
+        tags=np.arange(2),
+    )
+    return plan, weights
 
 
 async def read_weights(plan: Plan, suite: deadpan.Suite | str) -> np.ndarray:
+    """Make honest queries, and work out W from the slots that the client decrypts."""
     opened = []
 
-    def listen(event: Any) -> None:
-        if isinstance(event, deadpan.Opened) and (event.party, event.name) == ("client", "slots"):
+    def keep_slots(event: Any) -> None:
+        if isinstance(event, deadpan.Opened) and event.party == "client" and event.name == "slots":
             opened.append(event.values)
 
-    network, pixels = deadpan.MemoryNetwork(inline=True), SIDE * SIDE
-    async with deadpan.local(plan, suite=suite, key_bits=384, network=network, sinks=[listen]) as client:
-        for picture in np.eye(pixels + 1, pixels, -1, int):
+    pictures = [np.zeros(PIXELS, int), *np.eye(PIXELS, dtype=int)]
+    network = deadpan.MemoryNetwork(inline=True)
+    async with deadpan.local(plan, suite=suite, key_bits=384, network=network, sinks=[keep_slots]) as client:
+        for picture in pictures:
             await client.ask(picture)
-        rows = client.spec.first.rows
+
     # Each row of W has a run of slots, with the projected coordinate in the middle.
-    slots = np.array(opened, object).reshape(pixels + 1, rows, -1)
+    slots = np.array(opened, object).reshape(len(pictures), EIGENFACES, -1)
     coordinates = slots[:, :, slots.shape[2] // 2]
-    return (coordinates[1:] - coordinates[0]).T.astype(float)
+    of_black, of_each_pixel = coordinates[0], coordinates[1:]
+    return (of_each_pixel - of_black).T.astype(float)
 
 
 def draw(matrices: dict[str, np.ndarray], path: Path) -> None:
-    step, rows = SIDE * ZOOM + MARGIN, len(next(iter(matrices.values())))
-    sheet = Image.new("L", (len(matrices) * step + MARGIN, rows * step + MARGIN), "white")
+    """Draw the matrices side by side, with each row as a picture."""
+    step = SIDE * ZOOM + MARGIN
+    sheet = Image.new("L", (len(matrices) * step + MARGIN, EIGENFACES * step + MARGIN), "white")
     for column, (title, matrix) in enumerate(matrices.items()):
         left = column * step + MARGIN
         ImageDraw.Draw(sheet).text((left, 6), title, font_size=14)
         for row, weights in enumerate(matrix):
             grey = np.interp(weights, (weights.min(), weights.max()), (0, 255)).astype(np.uint8)
-            tile = Image.fromarray(grey.reshape(SIDE, SIDE).repeat(ZOOM, 0).repeat(ZOOM, 1))
+            tile = Image.fromarray(grey.reshape(SIDE, SIDE).repeat(ZOOM, axis=0).repeat(ZOOM, axis=1))
             sheet.paste(tile, (left, row * step + MARGIN))
     sheet.save(path)
 
 
 def main(figure: Path) -> None:
+    """Audit the flawed suite, then try to read W from it and from the sound one."""
     flawed = deadpan.flawed("no-mask")
     pair = next(pair for pair in deadpan.suite_pairs(flawed) if "packed" in pair.name)
-    report = deadpan.find_leaks(pair, runs=64, seed=0)
-    print(
-        "The audit finds:", *(leak for leak in report.leaks if leak.subprotocol == "projection"), sep="\n  "
-    )
+    print("The audit finds:")
+    for leak in deadpan.find_leaks(pair, runs=64, seed=0).leaks:
+        if leak.subprotocol == "projection":
+            print(f"  {leak}")
 
-    faces = np.reshape(deadpan.synthetic_faces(size=SIDE).inputs, (-1, SIDE * SIDE)).astype(int)
-    true = np.round(1000 * np.linalg.svd(faces - faces.mean(axis=0), full_matrices=False).Vh[:2]).astype(int)
-    # The gallery has no part in the leak, and a small one keeps the queries quick.
-    plan = Plan(
-        256, Euclidean(faces[:2] @ true.T), Vote(2), Affine(true, np.zeros(2, int)), tags=np.arange(2)
-    )
-    matrices = {"the server's W": true}
-    for title, suite in ("read from no-mask", flawed), ("read from the sound suite", "paillier"):
+    plan, weights = eigenface_model()
+    matrices = {"the server's W": weights}
+    for title, suite in {"read from no-mask": flawed, "read from the sound suite": "paillier"}.items():
         matrices[title] = asyncio.run(read_weights(plan, suite))
-        right = np.count_nonzero(matrices[title] == true)
-        print(f"{title}, in {SIDE * SIDE + 1} queries: {right} of {true.size} weights are right")
+        right = np.count_nonzero(matrices[title] == weights)
+        print(f"{title}, in {PIXELS + 1} queries: {right} of {weights.size} weights are right")
     draw(matrices, figure)
     print(f"wrote {figure}")
 

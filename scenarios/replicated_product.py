@@ -18,7 +18,10 @@ import deadpan
 from deadpan.protocol import Message, Party, Role, Steps
 
 PARTIES = ("alice", "bob", "carol")
-LENGTH = 4
+NEXT = {"alice": "bob", "bob": "carol", "carol": "alice"}
+PREVIOUS = {"alice": "carol", "bob": "alice", "carol": "bob"}
+X, Y = [3, -1, 4, 1], [2, 7, -1, 8]
+LENGTH = len(X)
 
 
 class Words(Message, frozen=True):
@@ -28,48 +31,65 @@ class Words(Message, frozen=True):
 
 
 def share(party: Party, owner: str, vector: Sequence[int] | None) -> Steps[np.ndarray]:
-    """Return this party's two shares of the owner's vector."""
+    """Return this party's two shares of the owner's vector: its own, and the next party's."""
     if party.name != owner:
-        return (yield from party.receive(owner, Words, 16 * LENGTH)).values
-    masks = party.entropy.words(2, LENGTH)
-    shares = np.vstack([masks, np.array(vector, np.int64).view(np.uint64) - masks.sum(axis=0)])
-    pairs = {name: shares[[i, (i + 1) % 3]] for i, name in enumerate(PARTIES)}
+        message = yield from party.receive(owner, Words, 2 * LENGTH * 8)
+        return message.values
+    first, second = party.entropy.words(2, LENGTH)
+    third = np.array(vector, np.int64).view(np.uint64) - first - second
+    shares = {"alice": first, "bob": second, "carol": third}
+    pairs = {name: np.array([shares[name], shares[NEXT[name]]]) for name in PARTIES}
     for name in party.peers:
         yield from party.send(name, Words(pairs[name]))
     return pairs[owner]
 
 
-def inner_product(party: Party, vector: Sequence[int] | None, *, hides: bool) -> Steps[int]:
-    """Return the inner product of Alice's vector and Bob's. Without `hides`, it leaks."""
-    i = PARTIES.index(party.name)
-    before, after = PARTIES[i - 1], PARTIES[(i + 1) % 3]
+def inner_product(party: Party, vector: Sequence[int] | None, *, masked: bool) -> Steps[int]:
+    """Return the inner product of Alice's vector and Bob's. Unless it is `masked`, it leaks."""
     with party.phase("input"):
         x, next_x = yield from share(party, "alice", vector)
         y, next_y = yield from share(party, "bob", vector)
+
     with party.phase("multiply"):
         # The three parties' terms cover all nine products xᵢ·yⱼ between them.
         term = (x * y + x * next_y + next_x * y).sum(keepdims=True)
-        if hides:
-            own = party.entropy.words(1)
-            yield from party.send(before, Words(own))
-            term += own - (yield from party.receive(after, Words)).values
+        if masked:
+            # Each mask is added by one party and subtracted by another, so they are shares of zero.
+            own_mask = party.entropy.words(1)
+            yield from party.send(PREVIOUS[party.name], Words(own_mask))
+            next_mask = yield from party.receive(NEXT[party.name], Words)
+            term += own_mask - next_mask.values
+
     with party.phase("open"):
         yield from party.broadcast(party.peers, Words(term))
-        terms = [
-            term,
-            *(message.values for message in (yield from party.gather(party.peers, Words)).values()),
-        ]
-        return party.opened("product", int(np.sum(terms, axis=0).view(np.int64)[0]))
+        others = yield from party.gather(party.peers, Words)
+        total = term + sum(message.values for message in others.values())
+        return party.opened("product", total.view(np.int64).item())
 
 
-def cast(vectors: tuple[Sequence[int], Sequence[int]], *, hides: bool = True) -> dict[str, Role]:
+def make_roles(vectors: tuple[Sequence[int], Sequence[int]], *, masked: bool = True) -> dict[str, Role]:
     """Return every party's role. Carol has no input."""
-    inputs = zip(PARTIES, [*vectors, None], strict=True)
-    return {name: partial(inner_product, vector=vector, hides=hides) for name, vector in inputs}
+    x, y = vectors
+    return {
+        "alice": partial(inner_product, vector=x, masked=masked),
+        "bob": partial(inner_product, vector=y, masked=masked),
+        "carol": partial(inner_product, vector=None, masked=masked),
+    }
 
 
-X, Y = [3, -1, 4, 1], [2, 7, -1, 8]
-roles = cast((X, Y))
+roles = make_roles((X, Y))  # `deadpan run` looks for this name.
+
+
+def audit(title: str, observer: str | tuple[str, ...], *, masked: bool, should_leak: bool) -> None:
+    """Ask whether the observer can tell apart two vectors of Alice's that give the same product."""
+    secrets = (X, Y), ([5, -1, 0, 0], Y)
+    pair = deadpan.SecretPair(observer, secrets, partial(make_roles, masked=masked))
+    report = deadpan.find_leaks(pair, runs=512)
+    print(f"{title}: {report.verdict}")
+    if report.leaks:
+        print(f"  {report.leaks[0]}")
+    if bool(report.leaks) != should_leak:
+        raise SystemExit("the audit should have said otherwise")
 
 
 def main() -> None:
@@ -80,18 +100,9 @@ def main() -> None:
     print(f"All three processes get {run.results['carol']}, in {run.costs.rounds} rounds.\n")
     print(run.costs.table(), end="\n\n")
 
-    secrets = (X, Y), ([5, -1, 0, 0], Y)
-    with deadpan.executor() as pool:
-        for title, observer, hides, leaks in (
-            ("Carol alone", "carol", True, False),
-            ("Carol, with the shares of zero left out", "carol", False, True),
-            ("Bob and Carol, who hold all of Alice's shares", ("bob", "carol"), True, True),
-        ):
-            pair = deadpan.SecretPair(observer, secrets, partial(cast, hides=hides))
-            report = deadpan.find_leaks(pair, runs=512, executor=pool)
-            print(f"{title}: {report.verdict}", *report.leaks[:1], sep="\n  ")
-            if bool(report.leaks) != leaks:
-                raise SystemExit("the audit should have said otherwise")
+    audit("Carol alone", "carol", masked=True, should_leak=False)
+    audit("Carol, with the shares of zero left out", "carol", masked=False, should_leak=True)
+    audit("Bob and Carol, who hold all of Alice's shares", ("bob", "carol"), masked=True, should_leak=True)
 
 
 if __name__ == "__main__":

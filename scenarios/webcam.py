@@ -19,7 +19,7 @@ from PIL import Image
 import deadpan
 
 GREEN = (80, 220, 80)
-FRAMES_A_SECOND = 30
+FRAMES_PER_SECOND = 30
 
 
 def captured(source: str) -> Iterator[np.ndarray]:
@@ -40,11 +40,16 @@ def captured(source: str) -> Iterator[np.ndarray]:
 def synthetic_film() -> Iterator[np.ndarray]:
     """Yield a drawn face that crosses the frame with three expressions, and then leaves."""
     faces = deadpan.synthetic_faces(subjects=1, seed=1).inputs
-    for number in range(50):
-        frame = Image.new("RGB", (640, 360), "grey")
-        if number < 45:
-            frame.paste(Image.fromarray(faces[number // 15]), (100 + 5 * number, 100))
-        yield np.array(frame)
+    background = Image.new("RGB", (640, 360), "grey")
+    left = 100
+    for face in faces[:3]:
+        for _ in range(15):
+            frame = background.copy()
+            frame.paste(Image.fromarray(face), (left, 100))
+            yield np.array(frame)
+            left += 5
+    for _ in range(5):
+        yield np.array(background)
 
 
 def draw(frame: np.ndarray, result: deadpan.Result) -> str:
@@ -70,7 +75,7 @@ def open_window() -> Callable[[np.ndarray], None]:
     panel.pack()
 
     def show(frame: np.ndarray) -> None:
-        picture = ImageTk.PhotoImage(Image.fromarray(frame[..., ::-1]))
+        picture = ImageTk.PhotoImage(Image.fromarray(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)))
         try:
             panel.configure(image=picture)
             root.update()
@@ -78,6 +83,15 @@ def open_window() -> Callable[[np.ndarray], None]:
             raise SystemExit from None  # the window was closed
 
     return show
+
+
+def open_video(path: str, first_frame: np.ndarray) -> cv2.VideoWriter:
+    """Start a video file whose frames have the size of this one."""
+    height, width, _ = first_frame.shape
+    writer = cv2.VideoWriter(path, cv2.VideoWriter.fourcc(*"mp4v"), FRAMES_PER_SECOND, (width, height))
+    if not writer.isOpened():
+        raise deadpan.UsageError(f"cannot write {path}")
+    return writer
 
 
 def choose_client(model: str | None) -> deadpan.Client:
@@ -110,22 +124,21 @@ def main() -> None:
             yield frame
 
     show = open_window() if options.show else None
-    writer, shown = None, ""
+    writer = None
+    last_label = ""
     with choose_client(options.model) as client, ExitStack() as stack:
         for number, result in enumerate(client.track(frames(), window=options.window, channels="bgr")):
             frame = waiting.popleft()
-            if (text := draw(frame, result)) != shown:
-                print(f"frame {number}: {text}")
-                shown = text
+            label = draw(frame, result)
+            if label != last_label:
+                print(f"frame {number}: {label}")
+                last_label = label
             if show:
                 show(frame)
-            if options.output and writer is None:
-                codec, size = cv2.VideoWriter.fourcc(*"mp4v"), frame.shape[1::-1]
-                writer = cv2.VideoWriter(options.output, codec, FRAMES_A_SECOND, size)
-                stack.callback(writer.release)
-                if not writer.isOpened():
-                    raise deadpan.UsageError(f"cannot write {options.output}")
-            if writer:
+            if options.output:
+                if writer is None:
+                    writer = open_video(options.output, frame)
+                    stack.callback(writer.release)
                 writer.write(frame)
 
 

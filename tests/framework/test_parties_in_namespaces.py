@@ -27,7 +27,7 @@ def test_a_federated_model_across_namespaces_with_two_sites_killed(tmp_path):
     from deadpan.scenarios import federated
 
     (tmp_path / "script.py").write_text(
-        f"from deadpan.scenarios.federated import cast\nroles = cast(lost={LOST})"
+        f"from deadpan.scenarios.federated import make_roles\nroles = make_roles(lost={LOST})"
     )
     hosts = {name: f"10.77.0.{number}" for number, name in enumerate(federated.roles, 1)}
     entries = [f"{name}={host}:7000" for name, host in hosts.items()]
