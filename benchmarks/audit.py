@@ -1,4 +1,4 @@
-"""Measures the leakage audit: how often it finds each planted flaw, how often it cries wolf, and its time.
+"""Measures the leakage audit: how often it finds each planted flaw, its false alarms, and its time.
 
 The first two use reduced audits of 64 runs a pair, a quarter of the default.
 """
@@ -33,30 +33,33 @@ TARGETS = {
     "no-flooding": ("RLWE product: sparse", "rlwe-product"),
     "unmasked-coefficients": ("RLWE product: black", "rlwe-product"),
 }
-PAIRS_AN_AUDIT = 2
+PAIRS_PER_AUDIT = 2
 
 
-def is_found(flaw: str, seed: int, pool: Executor, suite: str | None = None) -> bool:
-    """The pair is held to the threshold that it has in a full audit, which can only find more."""
-    (start, subprotocol), pairs = TARGETS[flaw], deadpan.suite_pairs(deadpan.flawed(flaw, suite))
-    (pair,) = (pair for pair in pairs if pair.name.startswith(start))
+def is_found(flaw: str, seed: int, pool: Executor) -> bool:
+    """Audit the flaw's one pair, at the threshold that it has in a full audit, which can only find more."""
+    pair_name, subprotocol = TARGETS[flaw]
+    pairs = deadpan.suite_pairs(deadpan.flawed(flaw))
+    (pair,) = (pair for pair in pairs if pair.name.startswith(pair_name))
     rate = FALSE_ALARM_RATE / len(pairs)
     report = deadpan.find_leaks(pair, runs=LEAST_RUNS, seed=seed, false_alarm_rate=rate, executor=pool)
     return any(subprotocol in leak.subprotocol.split("/") for leak in report.leaks)
 
 
-def detection(flaws: list[str], seeds: int, pool: Executor) -> None:
+def detection(flaws: list[str], seeds: range, pool: Executor) -> None:
+    """Print for how many seeds each flaw is found in its subprotocol."""
     for flaw in flaws or TARGETS:
-        found = sum(is_found(flaw, seed, pool) for seed in range(seeds))
-        print(f"{flaw:20}found in {TARGETS[flaw][1]} for {found} of {seeds} seeds", flush=True)
+        found = [seed for seed in seeds if is_found(flaw, seed, pool)]
+        _, subprotocol = TARGETS[flaw]
+        print(f"{flaw:24}found in {subprotocol} for {len(found)} of {len(seeds)} seeds", flush=True)
 
 
 def false_alarms(suites: list[str], seeds: range, pool: Executor) -> None:
-    """Each audit takes the next few pairs in turn, and gives them all of a full audit's false-alarm rate."""
+    """Audit sound suites. Each audit takes the next few pairs, with all of a full audit's false-alarm rate."""
     for suite in suites or SUITES:
         pairs, alarms = deadpan.suite_pairs(suite), 0
         for seed in seeds:
-            some = [pairs[(PAIRS_AN_AUDIT * seed + i) % len(pairs)] for i in range(PAIRS_AN_AUDIT)]
+            some = [pairs[(PAIRS_PER_AUDIT * seed + i) % len(pairs)] for i in range(PAIRS_PER_AUDIT)]
             report = deadpan.find_leaks(some, runs=LEAST_RUNS, seed=seed, executor=pool)
             if report.leaks:
                 alarms += 1
@@ -65,9 +68,12 @@ def false_alarms(suites: list[str], seeds: range, pool: Executor) -> None:
 
 
 def timing(suites: list[str]) -> None:
+    """Time the command that runs a default audit of each suite."""
     for suite in suites or SUITES:
         start = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "deadpan", "audit", "--suite", suite], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "deadpan", "audit", "--suite", suite, "--seed", "0"], check=True
+        )
         print(f"{suite:10}{time.perf_counter() - start:.1f} s\n", flush=True)
 
 
@@ -75,14 +81,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=["detection", "false-alarms", "time"])
     parser.add_argument("names", nargs="*", help="flaws or suites; all by default")
-    parser.add_argument("--seeds", type=int, help="20 for detection and 100 for false alarms by default")
-    parser.add_argument("--first-seed", type=int, default=0, help="to count false alarms in pieces")
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--first-seed", type=int, default=0, help="to measure in pieces")
     arguments = parser.parse_args()
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     with executor() as workers:
         if arguments.measure == "detection":
-            detection(arguments.names, arguments.seeds or 20, workers)
+            detection(arguments.names, seeds, workers)
         elif arguments.measure == "false-alarms":
-            first = arguments.first_seed
-            false_alarms(arguments.names, range(first, first + (arguments.seeds or 100)), workers)
+            false_alarms(arguments.names, seeds, workers)
         else:
             timing(arguments.names)

@@ -1,12 +1,11 @@
 """Small protocols among several parties, each with one planted flaw and without it.
 
-    python benchmarks/sharing_flaws.py [--seeds N] [NAME...]
+    python benchmarks/sharing_flaws.py [--seeds N] [--runs N] [NAME...]
 
 Prints how often the audit finds each flaw in its place, and how often it faults the sound version.
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from functools import partial
 from itertools import zip_longest
@@ -24,8 +23,8 @@ from deadpan.protocol.sharing.shamir import ShamirSharing
 PRIME = 2**61 - 1
 ODD_PRIME = 1_099_511_627_791
 HELPERS = ("a", "b", "c")
-Make = Callable[[Party, Any, bool], list[Any]]
-"""From the dealer, its secret and whether to plant the flaw: what each helper gets."""
+Deal = Callable[[Party, Any, bool], list[Any]]
+"""Takes the dealer, its secret and whether to plant the flaw, and returns what each helper gets."""
 
 
 class Note(Message, frozen=True):
@@ -41,12 +40,12 @@ class Case(NamedTuple):
     checks: tuple[str, ...]
 
 
-def dealt(make: Make, secrets: Any, flawed: bool, observer: Any = "watcher", **options: Any) -> SecretPair:
-    """The dealer sends the helpers a note each, and they pass them on to a watcher."""
+def dealt(deal: Deal, secrets: Any, flawed: bool, observer: Any = "watcher", **options: Any) -> SecretPair:
+    """Return a pair in which the dealer sends each helper a note, and they pass the notes on to a watcher."""
 
     def dealer(party: Party, secret: Any) -> Steps[None]:
         with party.phase("deal"):
-            for name, values in zip_longest(HELPERS, make(party, secret, flawed), fillvalue=b""):
+            for name, values in zip_longest(HELPERS, deal(party, secret, flawed), fillvalue=b""):
                 note = Note(data=values) if isinstance(values, bytes) else Note(np.array(values, object))
                 yield from party.send(str(name), note)
 
@@ -54,6 +53,8 @@ def dealt(make: Make, secrets: Any, flawed: bool, observer: Any = "watcher", **o
 
 
 def relayed(dealer: Callable[..., Steps[None]], secret: Any) -> dict[str, Any]:
+    """Return the roles of the dealer, the helpers and the watcher."""
+
     def helper(party: Party) -> Steps[None]:
         note = yield from party.receive("dealer", Note, 1 << 20)
         with party.phase("relay"):
@@ -66,27 +67,30 @@ def relayed(dealer: Callable[..., Steps[None]], secret: Any) -> dict[str, Any]:
 
 
 def shares(party: Party, secret: Any, flawed: bool, modulus: int = 2**32) -> list[Any]:
-    """The sound version keeps a fourth share back."""
-    return list(AdditiveSharing("abc" if flawed else "abcd", modulus).split(secret, party.entropy).values())[
-        -3:
-    ]
+    """Deal additive shares. The sound version keeps a fourth share back."""
+    holders = HELPERS if flawed else ("dealer", *HELPERS)
+    split = AdditiveSharing(holders, modulus).split(secret, party.entropy)
+    return [split[name] for name in HELPERS]
 
 
 def shares_as_bytes(party: Party, secret: Any, flawed: bool) -> list[Any]:
+    """Deal additive shares modulo a prime, written as bytes."""
     return [b"".join(x.to_bytes(8) for x in share) for share in shares(party, secret, flawed, PRIME)]
 
 
 def xor_shares(party: Party, secret: int, flawed: bool) -> list[Any]:
+    """Deal XOR shares. The sound version keeps a fourth share back."""
     x, y, kept = party.entropy.integers(3, 32)
     return [[x], [y], [x ^ y ^ secret ^ (0 if flawed else kept)]]
 
 
 def low_degree(party: Party, secret: int, flawed: bool) -> list[Any]:
-    """Any two helpers should learn nothing, which takes a threshold of three."""
+    """Deal Shamir shares. Any two helpers should learn nothing, which takes a threshold of three."""
     return list(ShamirSharing(HELPERS, 2 if flawed else 3, ODD_PRIME).split([secret], party.entropy).values())
 
 
 def distant_mask(party: Party, secret: int, flawed: bool, modulus: int = 2**32) -> list[Any]:
+    """Send a long random vector. With the flaw, two of its entries differ by the secret."""
     values = party.entropy.below(2000, modulus)
     if flawed:
         values[1533] = (values[417] + secret) % modulus
@@ -94,12 +98,13 @@ def distant_mask(party: Party, secret: int, flawed: bool, modulus: int = 2**32) 
 
 
 def multiple(party: Party, secret: int, flawed: bool) -> list[Any]:
+    """Blind the secret by a factor. The flaw leaves out the reduction modulo the prime."""
     (blind,) = party.entropy.below(1, PRIME - 1)
     return [[(blind + 1) * secret if flawed else (blind + 1) * secret % PRIME]]
 
 
 def shared_blind(party: Party, secret: int, flawed: bool) -> list[Any]:
-    """Two noisy values under one factor, where each needs its own in a field."""
+    """Blind two noisy values in a field. The flaw uses one factor for both, over the integers."""
     first, second = (1 + x for x in party.entropy.below(2, PRIME - 1))
     x, y = (1000 + noise for noise in party.entropy.below(2, 200))
     if flawed:
@@ -108,30 +113,33 @@ def shared_blind(party: Party, secret: int, flawed: bool) -> list[Any]:
 
 
 def ratio(party: Party, secret: int, flawed: bool) -> list[Any]:
+    """Blind a constant and the secret. The flaw uses one factor for both."""
     first, second = (1 + x for x in party.entropy.below(2, PRIME - 1))
     return [[first * 7 % PRIME], [(first if flawed else second) * secret % PRIME]]
 
 
 def bare_product(party: Party, secret: int, flawed: bool) -> list[Any]:
-    """Shares of two factors, and a term of their product that lacks its mask."""
+    """Send shares of two factors, and a term of their product. With the flaw, that term has no mask."""
     x, y, mask = party.entropy.integers(3, 32)
     return [[x], [y], [(x * (secret - y) + (0 if flawed else mask)) % 2**32]]
 
 
 def abort(party: Party, secret: int, flawed: bool) -> list[Any]:
-    """It gives up now and then. With the flaw, how often follows the secret."""
+    """Give up now and then. With the flaw, how often follows the secret."""
     if party.entropy.below(1, 100)[0] < 10 + (secret if flawed else 0):
         raise PeerError("out of range")
     return []
 
 
 def rare_secret(party: Party, secret: int, flawed: bool) -> list[Any]:
-    """A shortcut skips the mask for a multiple of 16."""
+    """Mask the secret. With the flaw, a shortcut skips the mask for a multiple of 16."""
     (mask,) = party.entropy.integers(1, 32)
     return [[secret if flawed and secret % 16 == 0 else (secret + mask) % 2**32]]
 
 
 def order(flawed: bool) -> SecretPair:
+    """Return a pair in which the dealer starts at a random helper. With the flaw, the secret picks which."""
+
     def dealer(party: Party, secret: int) -> Steps[None]:
         first = secret if flawed else party.entropy.below(1, 3)[0]
         yield from party.broadcast(HELPERS[first:] + HELPERS[:first], Note())
@@ -139,7 +147,7 @@ def order(flawed: bool) -> SecretPair:
     return SecretPair("watcher", (0, 1), partial(relayed, dealer))
 
 
-LONG = [np.zeros(500, int), np.eye(500, dtype=int)[317]]
+LONG = [np.zeros(500, int), np.eye(500, dtype=int)[317]]  # These differ in one entry.
 LINEAR, FACTORS = ("linear", "joint"), ("factors", "linear", "two-sample")
 CASES = {
     "coalition": Case(partial(dealt, low_degree, (5, 77), observer=("a", "c")), "deal", LINEAR),
@@ -169,9 +177,13 @@ CASES = {
 def is_found(case: Case, **options: Any) -> bool:
     """Say whether an audit of the flawed version reports the flaw in its place, and nothing elsewhere."""
     leaks = deadpan.find_leaks(case.pair(True), **options).leaks
-    return {leak.subprotocol for leak in leaks} == {case.place} and any(
-        leak.check in case.checks for leak in leaks
-    )
+    places = {leak.subprotocol for leak in leaks}
+    return places == {case.place} and any(leak.check in case.checks for leak in leaks)
+
+
+def raises_alarm(case: Case, **options: Any) -> bool:
+    """Say whether an audit of the sound version reports a leak."""
+    return bool(deadpan.find_leaks(case.pair(False), **options).leaks)
 
 
 if __name__ == "__main__":
@@ -180,17 +192,18 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--runs", type=int, help="as many as the time budget allows by default")
+    parser.add_argument("--sound-seeds", type=int, help="audit the sound version for only so many seeds")
     arguments = parser.parse_args()
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
+    sound_seeds = seeds[: arguments.sound_seeds]
     with deadpan.executor() as pool:
+        options = {"executor": pool, "runs": arguments.runs}
         for name in arguments.names or CASES:
-            found, alarms, slowest = 0, 0, 0.0
-            for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
-                options, start = {"seed": seed, "executor": pool, "runs": arguments.runs}, time.perf_counter()
-                found += int(is_found(CASES[name], **options))
-                middle = time.perf_counter()
-                alarms += int(bool(deadpan.find_leaks(CASES[name].pair(False), **options).leaks))
-                slowest = max(slowest, middle - start, time.perf_counter() - middle)
+            case = CASES[name]
+            found = [seed for seed in seeds if is_found(case, seed=seed, **options)]
+            alarms = [seed for seed in sound_seeds if raises_alarm(case, seed=seed, **options)]
             print(
-                f"{name:20}found for {found} of {arguments.seeds}, {alarms} false alarms, {slowest:.1f} s",
+                f"{name:20}found for {len(found)} of {len(seeds)} seeds,"
+                f" with {len(alarms)} false alarms in {len(sound_seeds)}",
                 flush=True,
             )
