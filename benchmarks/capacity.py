@@ -25,7 +25,7 @@ from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
@@ -38,12 +38,16 @@ from deadpan.protocol import Affine, Euclidean, Plan, Vote
 from deadpan.text import table
 
 Cases = list[tuple[np.ndarray, tuple[int, ...]]]
+"""Input vectors, each with its right answer."""
 A_MILLION_A_DAY = 1e6 / 86_400
+"""That rate in queries a second."""
 MEASURED = "lattice", "ot", "hybrid", "paillier"
 
 
 @dataclass
 class Served:
+    """A running `deadpan serve`, and what to ask it."""
+
     address: str
     process: psutil.Process
     cases: Cases
@@ -52,7 +56,8 @@ class Served:
         return [self.process, *self.process.children(recursive=True)]
 
     def cpu_seconds(self) -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in self.family())
+        times = [process.cpu_times() for process in self.family()]
+        return sum(spent.user + spent.system for spent in times)
 
     def watch_memory(self, futures: list[Future[Any]]) -> list[float]:
         """Sample the resident megabytes ten times a second, and at least once, until the work is done."""
@@ -67,12 +72,12 @@ class Served:
 
 @contextmanager
 def served(path: str | None, workers: int | None, *options: str) -> Iterator[Served]:
+    """Serve the model in the file, or else FLDA-72."""
     with TemporaryDirectory() as folder:
         if not path:
-            path, faces = str(Path(folder, "flda-72.model")), deadpan.synthetic_faces(24, 3)
-            deadpan.train(faces, features="pixels", reduce="flda", k=1, size=(90, 90), align="none").save(
-                path
-            )
+            path = str(Path(folder, "flda-72.model"))
+            faces = deadpan.synthetic_faces(24, 3)
+            deadpan.train(faces, features="pixels", reduce="flda", k=1, size=90, align="none").save(path)
         model = deadpan.Model.load(path)
         code, random = model.plan.spec.code, np.random.default_rng(1)
         vectors = list(random.integers(0, code.levels, (8, code.inputs)))
@@ -84,7 +89,7 @@ def served(path: str | None, workers: int | None, *options: str) -> Iterator[Ser
             yield Served(address, process, [(x, model.plan.evaluate(x)) for x in vectors])
 
 
-async def checked(client: Any, cases: Cases, index: int) -> Any:
+async def ask_and_check(client: deadpan.Client, cases: Cases, index: int) -> deadpan.Result:
     vector, expected = cases[index % len(cases)]
     result = await client.ask(vector)
     if result.answer != expected:
@@ -92,27 +97,38 @@ async def checked(client: Any, cases: Cases, index: int) -> Any:
     return result
 
 
-async def back_to_back(client: Any, cases: Cases, seconds: float) -> list[Any]:
+async def back_to_back(client: deadpan.Client, cases: Cases, seconds: float) -> list[deadpan.Result]:
     results, end = [], time.perf_counter() + seconds
     while time.perf_counter() < end:
-        results.append(await checked(client, cases, len(results)))
+        results.append(await ask_and_check(client, cases, len(results)))
     return results
 
 
-def crowd(address: str, cases: Cases, clients: int, queries: int) -> tuple[float, float, list[float]]:
-    """Connect all, share out the queries with no retries, and return the start, the end and each wait."""
+class CrowdTimes(NamedTuple):
+    """When a crowd's queries began and ended, and how long each one took."""
 
-    async def run() -> tuple[float, float, list[float]]:
-        tickets = iter(range(queries))
+    start: float
+    end: float
+    waits: list[float]
 
-        async def work(client: Any) -> list[float]:
-            return [(await checked(client, cases, ticket)).seconds for ticket in tickets]
 
+def crowd(address: str, cases: Cases, clients: int, queries: int) -> CrowdTimes:
+    """Connect all the clients, and share out the queries among them, with no retries."""
+    numbers = iter(range(queries))
+    waits = []
+
+    async def work(client: deadpan.Client) -> None:
+        for number in numbers:
+            result = await ask_and_check(client, cases, number)
+            waits.append(result.seconds)
+
+    async def run() -> CrowdTimes:
         async with AsyncExitStack() as stack:
             connecting = (deadpan.connect(address, suite="ot", retries=0) for _ in range(clients))
             connected = await asyncio.gather(*map(stack.enter_async_context, connecting))
-            start, waits = time.time(), await asyncio.gather(*map(work, connected))
-            return start, time.time(), [seconds for own in waits for seconds in own]
+            start = time.time()
+            await asyncio.gather(*map(work, connected))
+            return CrowdTimes(start, time.time(), waits)
 
     return asyncio.run(run())
 
@@ -131,31 +147,39 @@ model_option = click.option("--model", help="A model file.")
 @click.option("--key-bits", default=3072)
 @click.option("--seconds", default=8.0)
 def suites(model: str | None, names: list[str], key_bits: int, seconds: float) -> None:
-    """The CPU time of all the server's processes, for one client's back-to-back queries."""
+    """Measure the CPU time of all the server's processes, for one client's back-to-back queries."""
 
-    async def measure(server: Served, suite: str) -> list[str]:
-        before = server.cpu_seconds()
+    async def measure(server: Served, suite: str) -> dict[str, float]:
+        server_before = server.cpu_seconds()
         async with deadpan.connect(server.address, suite=suite, key_bits=key_bits) as client:
-            await checked(client, server.cases, 0)
-            first, own = server.cpu_seconds(), time.process_time()
+            await ask_and_check(client, server.cases, 0)
+            server_after_first, client_after_first = server.cpu_seconds(), time.process_time()
             results = await back_to_back(client, server.cases, seconds)
-        cpu, own = (server.cpu_seconds() - first) / len(results), (time.process_time() - own) / len(results)
-        size = results[-1].bytes_sent + results[-1].bytes_received
-        milliseconds = (statistics.mean(r.seconds for r in results), own, cpu, first - before)
-        figures = (1 / cpu, size / 1e6, A_MILLION_A_DAY * cpu, A_MILLION_A_DAY * size * 8e-6)
-        return [suite, *(f"{1000 * x:,.0f}" for x in milliseconds), *(f"{x:.3g}" for x in figures)]
+        server_cpu = (server.cpu_seconds() - server_after_first) / len(results)
+        client_cpu = (time.process_time() - client_after_first) / len(results)
+        megabytes = (results[-1].bytes_sent + results[-1].bytes_received) / 1e6
+        return {
+            "wait ms": 1000 * statistics.mean(result.seconds for result in results),
+            "client CPU ms": 1000 * client_cpu,
+            "server CPU ms": 1000 * server_cpu,
+            "with connecting": 1000 * (server_after_first - server_before),
+            "queries/s/core": 1 / server_cpu,
+            "MB": megabytes,
+            "cores for 1M/day": A_MILLION_A_DAY * server_cpu,
+            "Mbit/s for 1M/day": A_MILLION_A_DAY * 8 * megabytes,
+        }
 
     with served(model, 1, *(f"--suite={suite}" for suite in names)) as server:
-        rows = [asyncio.run(measure(server, suite)) for suite in names]
-    header = ["suite", "wait ms", "client CPU ms", "server CPU ms", "with connecting", "queries/s/core", "MB"]
-    print(table([*header, "cores for 1M/day", "Mbit/s for 1M/day"], rows))
+        columns = [asyncio.run(measure(server, suite)) for suite in names]
+    rows = [[figure, *(f"{column[figure]:,.2f}" for column in columns)] for figure in columns[0]]
+    print(table(["", *names], rows))
 
 
 @main.command()
 @model_option
 @click.option("--connections", default=3)
 def memory(model: str | None, connections: int) -> None:
-    """The growth in resident memory for each connection after the first, once it has asked twice."""
+    """Measure the growth in resident memory for each connection after the first, once it has asked twice."""
 
     async def measure(server: Served, suite: str) -> float:
         sizes = []
@@ -163,7 +187,7 @@ def memory(model: str | None, connections: int) -> None:
             for _ in range(connections + 1):
                 client = await stack.enter_async_context(deadpan.connect(server.address, suite=suite))
                 for index in range(2):
-                    await checked(client, server.cases, index)
+                    await ask_and_check(client, server.cases, index)
                 sizes.append(server.megabytes())
         return (sizes[-1] - sizes[0]) / connections
 
@@ -180,16 +204,12 @@ def memory(model: str | None, connections: int) -> None:
 @click.option("--processes", type=click.IntRange(1), default=2, help="That the clients are spread over.")
 @click.option("--workers", type=int)
 def soak(model: str | None, clients: int, queries: int, processes: int, workers: int | None) -> None:
-    """Throughput against one client's, and the resident memory of all the server's processes."""
+    """Measure a crowd's throughput against one client's, and the memory of all the server's processes."""
     with served(model, workers) as server, executor() as pool:
-        start, end, waits = pool.submit(
-            crowd, server.address, server.cases, 1, max(1, queries // 20)
-        ).result()
-        alone = len(waits) / (end - start)
+        times = pool.submit(crowd, server.address, server.cases, 1, max(1, queries // 20)).result()
+        alone = len(times.waits) / (times.end - times.start)
         together, memory = crowds(server, pool, clients, queries, processes)
-    print(
-        f"queries a second: {together:.1f}, against {alone:.1f} for one client ({together / alone:.2f} times)"
-    )
+    print(f"queries a second: {together:.1f}, against {alone:.1f} for one client")
     fifths = np.array_split(memory, min(5, len(memory)))
     print("server MB, the peak of each fifth:", *(f"{part.max():.0f}" for part in fifths))
 
@@ -199,10 +219,10 @@ def crowds(
 ) -> tuple[float, list[float]]:
     """Run a crowd in each process, and return the queries a second and the samples of memory."""
     processes = min(processes, clients)
-    shares = [
-        (len(range(i, clients, processes)), len(range(i, queries, processes))) for i in range(processes)
-    ]
-    futures = [pool.submit(crowd, server.address, server.cases, *share) for share in shares]
+    futures = []
+    for process in range(processes):
+        own_clients, own_queries = (len(range(process, total, processes)) for total in (clients, queries))
+        futures.append(pool.submit(crowd, server.address, server.cases, own_clients, own_queries))
     memory = server.watch_memory(futures)
     starts, ends, waits = zip(*(future.result() for future in futures), strict=True)
     waits = np.concatenate(waits)
@@ -215,7 +235,8 @@ def gallery_plan(rows: int, classes: int = 3, rotation: int = 0) -> Plan:
     """Return the nearest of `rows` random points after a projection of 900 pixels, with rotated classes."""
     random = np.random.default_rng(0)
     matrix = random.integers(-20, 20, (2, 900))
-    points, tags = random.integers(256, size=(rows, 900)) @ matrix.T, (np.arange(rows) + rotation) % classes
+    points = random.integers(256, size=(rows, 900)) @ matrix.T
+    tags = (np.arange(rows) + rotation) % classes
     return Plan(256, Euclidean(points), Vote(classes), Affine(matrix, np.zeros(2, int)), tags=tags)
 
 
@@ -224,10 +245,11 @@ def gallery_plan(rows: int, classes: int = 3, rotation: int = 0) -> Plan:
 @click.option("--gallery", default=10_000)
 @click.option("--memory", default="1GB")
 def budget(clients: int, gallery: int, memory: str) -> None:
-    """The server's peak memory when every client asks at once."""
+    """Measure the server's peak memory when every client asks at once."""
     card = deadpan.train(deadpan.synthetic_faces(3), features="pixels", k=1, size=30, align="none").card
     with TemporaryDirectory() as folder:
-        deadpan.Model(card, gallery_plan(gallery)).save(path := str(Path(folder, "gallery.model")))
+        path = str(Path(folder, "gallery.model"))
+        deadpan.Model(card, gallery_plan(gallery)).save(path)
         with served(path, None, f"--memory={memory}") as server, executor() as pool:
             rate, samples = crowds(server, pool, clients, clients, 2)
     print(
@@ -240,7 +262,7 @@ def budget(clients: int, gallery: int, memory: str) -> None:
 @click.option("--swaps", "count", default=20)
 @click.option("--seconds", default=1.0, help="Between two swaps.")
 def swaps(clients: int, count: int, seconds: float) -> None:
-    """Clients with named tokens and no retries ask without a pause. Half-way, the first is revoked.
+    """Swap the model while clients ask without a pause or retries, and revoke the first one half-way.
 
     Each model gives another answer, which is right only if it was served while that query was under way.
     """
@@ -284,15 +306,15 @@ def swaps(clients: int, count: int, seconds: float) -> None:
 @click.argument("folder", type=Path)
 @click.option("--count", default=1000, help="The most pictures to take from the folder.")
 def photographs(model: str, folder: Path, count: int) -> None:
-    """The whole of one `deadpan classify` command, with its start-up."""
+    """Time the whole of one `deadpan classify` command, with its start-up."""
     # No picture is repeated, because the command remembers those that it has seen.
     paths = [str(path) for path in sorted(folder.rglob("*.jpg"))[:count]]
     count = len(paths)
     with served(model, None) as server:
-        command, start = [sys.executable, "-m", "deadpan", "classify", "--json", *paths], time.perf_counter()
-        done = subprocess.run(
-            command, env=os.environ | {"DEADPAN_ADDRESS": server.address}, stdout=subprocess.PIPE
-        )
+        command = [sys.executable, "-m", "deadpan", "classify", "--json", *paths]
+        environment = os.environ | {"DEADPAN_ADDRESS": server.address}
+        start = time.perf_counter()
+        done = subprocess.run(command, env=environment, stdout=subprocess.PIPE)
         seconds = time.perf_counter() - start
     labels = [json.loads(line).get("label") for line in done.stdout.splitlines()]
     loaded, sample = deadpan.Model.load(model), paths[:20]
@@ -307,14 +329,18 @@ def photographs(model: str, folder: Path, count: int) -> None:
 @click.option("--suite", default="paillier", help="Theirs.")
 @click.option("--seconds", default=4.0)
 def neighbours(model: str | None, busy: int, suite: str, seconds: float) -> None:
-    """All on one worker, which is the worst case."""
+    """Time an `ot` client beside busy ones. All are on one worker, which is the worst case."""
+    warm_up = 4
+    stored_keys = deadpan.Keys.generate().to_record()
 
-    async def hog(address: str, cases: Cases, keys: Any) -> None:
-        async with deadpan.connect(address, suite=suite, keys=keys) as client:
-            await back_to_back(client, cases, seconds + 4)
+    async def keep_busy(address: str, cases: Cases) -> None:
+        keys = deadpan.Keys.from_record(stored_keys, "the benchmark's key")
 
-    async def hogs(*arguments: Any) -> None:
-        await asyncio.gather(*(hog(*arguments) for _ in range(busy)))
+        async def one_client() -> None:
+            async with deadpan.connect(address, suite=suite, keys=keys) as client:
+                await back_to_back(client, cases, warm_up + seconds)
+
+        await asyncio.gather(*(one_client() for _ in range(busy)))
 
     async def report(server: Served, company: str) -> None:
         async with deadpan.connect(server.address, suite="ot") as client:
@@ -323,11 +349,9 @@ def neighbours(model: str | None, busy: int, suite: str, seconds: float) -> None
 
     with served(model, 1, "--suite=ot", f"--suite={suite}") as server, executor() as pool:
         asyncio.run(report(server, "alone"))
-        arguments = server.address, server.cases, deadpan.Keys.generate().to_record()
-        load = pool.submit(
-            lambda a, c, k: asyncio.run(hogs(a, c, deadpan.Keys.from_record(k, ""))), *arguments
-        )
-        time.sleep(4)
+        address, cases = server.address, server.cases  # `server` itself cannot be pickled
+        load = pool.submit(lambda: asyncio.run(keep_busy(address, cases)))
+        time.sleep(warm_up)
         asyncio.run(report(server, f"beside {busy} `{suite}` clients"))
         load.result()
 

@@ -28,17 +28,17 @@ from deadpan import cores, testing
 from deadpan.protocol import Affine, Euclidean, Plan, Vote
 from deadpan.transport.profiles import FAULTS
 
-SUITES = ["paillier", "hybrid", "ot"]
+SUITES = ["paillier", "hybrid", "ot", "lattice"]
 PROFILES = ["40ms,100mbit", "80ms,10mbit"]
 KEY_BITS = 2048
 
 
 async def ask(connection: AbstractAsyncContextManager[deadpan.Client], plan: Plan, count: int) -> list[float]:
+    """Ask about random inputs, check the answers, and return each query's seconds."""
+    code = plan.spec.code
     seconds = []
     async with connection as client:
-        for x in np.random.default_rng(0).integers(
-            plan.spec.code.levels, size=(count, plan.spec.code.inputs)
-        ):
+        for x in np.random.default_rng(0).integers(code.levels, size=(count, code.inputs)):
             result = await client.ask(x)
             assert result.answer == plan.evaluate(x)
             seconds.append(result.seconds)
@@ -46,8 +46,10 @@ async def ask(connection: AbstractAsyncContextManager[deadpan.Client], plan: Pla
 
 
 def serve(model: Path, parent: Connection) -> None:
+    """Serve on one thread, send the parent the address, and stop when the parent closes its end."""
+
     async def until_told() -> None:
-        async with deadpan.serve(deadpan.Model.load(model)) as service:
+        async with deadpan.serve(model, suites=SUITES) as service:
             parent.send((service.address, service.port))
             with suppress(EOFError):
                 await asyncio.to_thread(parent.recv)
@@ -57,10 +59,11 @@ def serve(model: Path, parent: Connection) -> None:
 
 
 def accuracy(model: deadpan.Model, suites: list[str], folder: Path) -> None:
-    """Each party gets one thread, so that in the real run too it has a core to itself."""
+    """Compare simulated time with real time. Each party gets one thread, and so a core to itself."""
     cores.use(1)
     model.save(folder / "model")
-    plan, keys, (near, far) = model.plan, deadpan.Keys.generate(KEY_BITS), multiprocessing.Pipe()
+    plan, keys = model.plan, deadpan.Keys.generate(KEY_BITS)
+    near, far = multiprocessing.Pipe()
     multiprocessing.get_context("spawn").Process(target=serve, args=(folder / "model", far)).start()
     print("suite     network        query     real s  simulated s   error")
     with near:
@@ -69,21 +72,20 @@ def accuracy(model: deadpan.Model, suites: list[str], folder: Path) -> None:
             with proxy(server_port, profile) as port:
                 delayed = re.sub(r":\d+/", f":{port}/", address)
                 real = asyncio.run(ask(deadpan.connect(delayed, suite=suite, keys=keys), plan, 4))
-            network = deadpan.SimulatedNetwork(profile)
-            simulated = asyncio.run(
-                ask(deadpan.local(plan, suite=suite, keys=keys, network=network), plan, 4)
-            )
-            for name, part in ("first", slice(1)), ("later", slice(1, None)):
-                a, b = median(real[part]), median(simulated[part])
-                print(f"{suite:10}{profile:15}{name:8}{a:8.3f}{b:13.3f}{b / a - 1:+8.1%}", flush=True)
+            client = deadpan.local(plan, suite=suite, keys=keys, network=deadpan.SimulatedNetwork(profile))
+            simulated = asyncio.run(ask(client, plan, 4))
+            for name, queries in ("first", slice(1)), ("later", slice(1, None)):
+                actual, predicted = median(real[queries]), median(simulated[queries])
+                figures = f"{actual:8.3f}{predicted:13.3f}{predicted / actual - 1:+8.1%}"
+                print(f"{suite:10}{profile:15}{name:8}{figures}", flush=True)
 
 
 def recording(model: deadpan.Model, suites: list[str], folder: Path) -> None:
-    """Whole connections in memory, in turn with and without, counting the file's opening and closing."""
+    """Time whole connections in memory with and without recording, file handling included."""
     keys = deadpan.Keys.generate(KEY_BITS)
     print("suite     queries   seconds      wire   client's view   server's view")
     for suite in suites:
-        queries, turns = {"paillier": (1, 5), "hybrid": (2, 7), "ot": (20, 15)}[suite]
+        queries, turns = {"paillier": (1, 5), "hybrid": (2, 7)}.get(suite, (20, 15))
         seconds: dict[str | None, list[float]] = {"off": [], None: [], "client": [], "server": []}
         for view in [*seconds] * turns:
             (folder / "run").unlink(missing_ok=True)
@@ -98,7 +100,7 @@ def recording(model: deadpan.Model, suites: list[str], folder: Path) -> None:
 
 
 def inspecting(model: deadpan.Model, suites: list[str], folder: Path) -> None:
-    """A gigabyte made by recording one real connection's events again and again."""
+    """Time `inspect` on a gigabyte, which is made by recording one real connection's events many times."""
     print("suite     file MB   messages   seconds   peak MB   page MB")
     transcript, page = folder / "large", folder / "large.html"
     for suite in suites:
@@ -125,7 +127,7 @@ def inspecting(model: deadpan.Model, suites: list[str], folder: Path) -> None:
 
 
 def faults(_: deadpan.Model, suites: list[str], __: Path) -> None:
-    """Every fault at every message of a connection with one query, on a toy model and toy keys."""
+    """Try every fault at every message of a connection with one query, on a toy model and toy keys."""
     gallery = Euclidean(np.array([[9, 9], [0, 0], [5, 1]]))
     plan = Plan(4, gallery, Vote(3), Affine(np.eye(2, 60, dtype=int), np.zeros(2, int)), tags=np.arange(3))
     x = np.ones(60, int)
@@ -134,10 +136,12 @@ def faults(_: deadpan.Model, suites: list[str], __: Path) -> None:
         outcomes = Counter[str]()
         roles = testing.classification(plan, [x], suite=suite)
         for _fault, results in testing.under_faults(roles, [kind], authenticated=authenticated):
-            failed = isinstance(results["client"], deadpan.DeadpanError)
-            outcomes[
-                "error" if failed else "right" if results["client"] == [plan.evaluate(x)] else "wrong"
-            ] += 1
+            if isinstance(results["client"], deadpan.DeadpanError):
+                outcomes["error"] += 1
+            elif results["client"] == [plan.evaluate(x)]:
+                outcomes["right"] += 1
+            else:
+                outcomes["wrong"] += 1
         link = "authenticated" if authenticated else "bare"
         print(f"{suite:10}{link:18}{kind:9}", *(f"{outcomes[o]:7}" for o in ("error", "right", "wrong")))
 
