@@ -102,11 +102,11 @@ class View:
         return partial(
             client_role,
             vectors=(event.value for event in self._events((Given, "input"))),
-            suite=suite or find_suite(hello.suite),
+            suite=suite or find_suite(hello.suite).cautious(hello.cautious),
             key_bits=hello.key_bits,
             keys=keys,
             counts=(decode(event.frame, Query).count for event in self._events((Sent, Query.__name__))),
-            alternatives=[find_suite(name) for name in hello.alternatives],
+            alternatives=[find_suite(name).cautious(hello.cautious) for name in hello.alternatives],
             asking=hello.asking,
             on_answer=lambda answer: labels.append(card.decode(answer) if card else answer),
         )

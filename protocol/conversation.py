@@ -38,12 +38,11 @@ class Hello(Message, frozen=True, forbid_unknown_fields=False):
     suite: SuiteName = ""
     key_bits: int = 0
     alternatives: tuple[SuiteName, ...] = ()
-    """The suites that the client takes if the server does not offer `suite`, the best first.
-
-    If there are any, whichever suite is chosen runs in its `cautious` form.
-    """
+    """The suites that the client takes if the server does not offer `suite`, the best first."""
     asking: bool = False
     """Whether a query is waiting for this connection. A change of model then does not cut in before it."""
+    cautious: bool = False
+    """Whether the client insists on holding any RLWE key itself."""
 
 
 class Welcome(Message, frozen=True):
@@ -78,10 +77,11 @@ def connect(
 
     `review` sees the server's welcome before anything is allocated for it, and may raise `PeerError`.
     """
-    welcome = yield from _greet(party, suites, key_bits, asking)
-    suite = next(suite for suite in suites if suite.name == welcome.suite)
-    if len(suites) > 1:
-        suite = suite.cautious()
+    check_key_bits(key_bits, exposed=party.exposed)
+    first, *alternatives = (suite.name for suite in suites)
+    cautious = any(suite.is_cautious for suite in suites)
+    welcome = yield from _greet(party, Hello(VERSION, first, key_bits, tuple(alternatives), asking, cautious))
+    suite = next(suite for suite in suites if suite.name == welcome.suite).cautious(cautious)
     review(suite, welcome)
     session = Session(party, serving=False, keys=keys, key_bits=key_bits, substitutes=suite.substitutes)
     classification = Classification(session, suite, welcome.spec)
@@ -89,14 +89,17 @@ def connect(
     return classification
 
 
-def _greet(party: Party, suites: Sequence[Suite], key_bits: int, asking: bool) -> Steps[Welcome]:
+def _greet(party: Party, hello: Hello) -> Steps[Welcome]:
     """Send the client's choices. The server may refuse them, but not change them."""
-    check_key_bits(key_bits, exposed=party.exposed)
-    names = [suite.name for suite in suites]
     with party.phase("handshake"):
-        yield from party.send("server", Hello(VERSION, names[0], key_bits, tuple(names[1:]), asking))
+        yield from party.send("server", hello)
         welcome = yield from party.receive("server", Welcome, MAX_WELCOME_BYTES)
-    for field, asked in {"version": [VERSION], "suite": names, "key_bits": [key_bits]}.items():
+    choices = {
+        "version": [VERSION],
+        "suite": [hello.suite, *hello.alternatives],
+        "key_bits": [hello.key_bits],
+    }
+    for field, asked in choices.items():
         if (given := getattr(welcome, field)) not in asked:
             raise PeerError(
                 f"asked for {field} {' or '.join(map(str, asked))}, but the server answered with {given}",
@@ -157,7 +160,7 @@ def _choose(hello: Hello, suites: Mapping[str, Suite], spec: Spec) -> Suite:
     for name in (hello.suite, *hello.alternatives):
         if name not in suites:
             continue
-        suite = suites[name].cautious() if hello.alternatives else suites[name]
+        suite = suites[name].cautious(hello.cautious)
         try:
             suite.check(spec)
         except UsageError as error:

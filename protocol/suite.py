@@ -11,7 +11,7 @@ from .garbled.garbled_engine import GarbledEngine
 from .garbled.ot_engine import OtEngine
 from .hybrid_engine import HybridEngine
 from .lattice.lattice_engine import LatticeEngine
-from .lattice.product import ClientEncrypts, RlweProduct
+from .lattice.product import RlweProduct
 from .paillier.dgk_engine import DgkEngine
 from .paillier.paillier_engine import PaillierEngine
 from .paillier.projection import Projection, UnpackedProjection
@@ -37,6 +37,11 @@ class Suite:
     substitutes: Mapping[type[Part], type[Part]] = field(default_factory=dict)
     summary: str = ""
     """When to pick it, in a few words."""
+    is_cautious: bool = False
+    """Whether the client always holds the RLWE key, as it does unless it asks for `lattice` by name.
+
+    Otherwise it may hold the server's encrypted model, and a server that deviates could read its input.
+    """
 
     @property
     def resists_cheating(self) -> bool:
@@ -48,19 +53,17 @@ class Suite:
         """Whether the client needs keys, and so whether a key size means anything."""
         return issubclass(self.affine, PaillierEngine)
 
-    def cautious(self) -> "Suite":
-        """Return the form that runs when the client has left the choice of suite to the server.
-
-        A server that deviates can read the input of a client that holds its encrypted model. Only a client
-        that asks for `lattice` by name therefore does so.
-        """
-        return replace(self, substitutes={RlweProduct: ClientEncrypts, **self.substitutes})
+    def cautious(self, is_cautious: bool = True) -> "Suite":
+        """Return this suite with `is_cautious` set. A suite that never uses RLWE is returned as it is."""
+        return replace(self, is_cautious=is_cautious) if issubclass(self.affine, LatticeEngine) else self
 
     def engines(self, session: Session, spec: Spec) -> tuple[AffineEngine, SelectionEngine]:
         """Ask the session for both engines, ready to run this spec. Raises `UsageError` if they cannot."""
         is_hybrid = self.uses_paillier and issubclass(self.selection, GarbledEngine)
         affine = session.part(HybridEngine if is_hybrid else self.affine)
         selection = session.part(self.selection)
+        if self.is_cautious:
+            session.part(RlweProduct).server_holds_key = False
         affine.prepare(spec, selection)
         return affine, selection
 

@@ -35,9 +35,10 @@ def preferred_suites(suite: Suite | str | None, *, has_keys: bool) -> list[Suite
     """
     if suite is not None:
         return [find_suite(suite)]
+    by_speed = [suite.cautious() for suite in SUITES.values()]
     if not has_keys:
-        return list(SUITES.values())
-    return sorted(SUITES.values(), key=lambda suite: (suite.name != "paillier", not suite.uses_paillier))
+        return by_speed
+    return sorted(by_speed, key=lambda suite: (suite.name != "paillier", not suite.uses_paillier))
 
 
 class Client:

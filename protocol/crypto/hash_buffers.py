@@ -18,7 +18,8 @@ _COLOUR_BITS = np.tile(np.array([1, 0], np.uint64), 1 << 15)
 class HashBuffers:
     """The arrays of one call of the hash. Each has a row for each alternative label of the wires.
 
-    Fill in `labels`, and `LabelHash.run` fills in `hashes`. Arrays that are never needed together overlap.
+    Fill in `labels`, and `LabelHash.run` fills in `hashes`. Arrays that are never needed together overlap:
+    `tweaked` overwrites `labels`, `repeated` overwrites `masks`, and `find_masks` works in `hashes`.
     """
 
     def __init__(self, memory: np.ndarray, alternatives: int, words: int, blocks: int) -> None:
@@ -50,7 +51,7 @@ class HashBuffers:
         """Return `bit_masks(colours(first_labels))`, by contiguous passes, which are three times as fast."""
         np.bitwise_and(self.first_labels, self._colour_bits, self._in_low_words)
         np.negative(self._in_low_words, self._in_low_words)
-        # The other view is of the same memory, one word on.
+        # The two views are one word apart, so where one reads (mask, 0) the other reads (0, mask).
         self._in_high_words[0] = 0
         return np.bitwise_or(self._in_low_words, self._in_high_words, self.masks)
 

@@ -150,7 +150,8 @@ def _share_out_hash(matrices: Sequence[Weights]) -> tuple[list[int], int]:
 def _pads(hashes: np.ndarray, start: int, weights: Weights) -> np.ndarray:
     """Return a word of pad for each wire and row, given a row of bytes for each wire.
 
-    A pad is only as long as its correction. The rest of its word overlaps the next pad, and is never sent.
+    A pad is only as long as its correction. The rest of its word overlaps the next pad, but carries only
+    move upwards, and `to_planes` and `reduced` drop those bytes from the corrections and the shares.
     """
     wires, hash_bytes = hashes.shape
     word, strides = words.word(weights.bits).newbyteorder("<"), (hash_bytes, words.byte_size(weights.bits))

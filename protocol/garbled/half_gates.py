@@ -8,6 +8,7 @@ A gate's input wires have the zero labels A and B, whose colours are p_a and p_b
 4. The evaluator computes the formula of step 3 with the labels that it holds, and their colours.
 
 Each array below holds the a wires of all the gates and then their b wires, so one pass treats both halves.
+`_halves` starts as the colours and ends as the two halves of step 3, which `_a_half` and `_b_half` view.
 """
 
 import math
@@ -29,7 +30,8 @@ class Garbler:
         self._zero, self._one = self._buffers.labels
         self._hashed_zero, self._hashed_one = self._buffers.hashes
         self._a, self._b = self._zero.reshape(2, *shape)
-        self._a_half, self._b_half = self._buffers.masks.reshape(2, *shape)
+        self._halves = self._buffers.masks
+        self._a_half, self._b_half = self._halves.reshape(2, *shape)
         self._delta, self._b_delta = delta[: 2 * words], delta[:words].reshape(shape)
 
     def garble(self, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -37,7 +39,7 @@ class Garbler:
         # 1. The hash overwrites its input, so what the tables need of it is taken first.
         self._a[...], self._b[...] = a, b
         np.bitwise_xor(self._zero, self._delta, self._one)
-        colour_masks = self._buffers.find_masks()
+        self._buffers.find_masks()  # Now `_halves` holds p_a and p_b, as masks.
         p_b_delta, zero_a = self._b_half & self._b_delta, self._a.copy()
         self._hash.run(self._buffers)
         # 2, but for the A in T_E, which step 3 would only take out again.
@@ -46,8 +48,8 @@ class Garbler:
         t_g, t_e = by_half[0], by_half[1]
         t_g ^= p_b_delta
         # 3.
-        colour_masks &= tables
-        colour_masks ^= self._hashed_zero
+        self._halves &= tables
+        self._halves ^= self._hashed_zero
         t_e ^= zero_a
         return self._a_half ^ self._b_half, tables
 
@@ -60,15 +62,16 @@ class Evaluator:
         self._buffers = label_hash.buffers(1, 2 * math.prod(shape))
         (self._hashed,) = self._buffers.hashes
         self._a, self._b = self._buffers.labels.reshape(2, *shape)
-        self._a_half, self._b_half = self._buffers.masks.reshape(2, *shape)
+        self._halves = self._buffers.masks
+        self._a_half, self._b_half = self._halves.reshape(2, *shape)
 
     def evaluate(self, a: np.ndarray, b: np.ndarray, tables: memoryview) -> np.ndarray:
         """Return the labels of a AND b. This is step 4."""
         by_half = np.ndarray((2, *self._shape), "<u8", tables)
         self._a[...], self._b[...] = a, b
-        colour_masks = self._buffers.find_masks()
+        self._buffers.find_masks()  # Now `_halves` holds the two colours, as masks.
         self._a_half &= by_half[0]
         self._b_half &= by_half[1] ^ self._a
         self._hash.run(self._buffers)
-        colour_masks ^= self._hashed
+        self._halves ^= self._hashed
         return self._a_half ^ self._b_half

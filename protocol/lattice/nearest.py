@@ -41,7 +41,10 @@ class Search(NamedTuple):
 
     @property
     def key_bits(self) -> int:
-        """The same for a key, which is a distance with its label below it."""
+        """The width of the keys' shares, which also has that spare bit.
+
+        A key is (distance − base)·2^label_bits + label, and so is below 2^(key_bits − 1).
+        """
         return self.share_bits + self.vote.bits
 
 
@@ -79,12 +82,12 @@ class Nearest(Part):
         label_bits, labels = search.vote.bits, work.known(search.vote.operands[1])
         keys = distances.reshape(-1, search.entries).T << label_bits
         if self.serving and labels is not None:
-            keys += (labels.astype(np.int64) - (search.distances.width.base << label_bits)).view(np.uint64)[
-                :, None
-            ]
+            offsets = labels.astype(np.int64) - (search.distances.width.base << label_bits)
+            keys += offsets.view(np.uint64)[:, None]
         with work.phase(search.vote, ""):
             survivors = (yield from self.tournament.run(keys, search.key_bits)).ravel()
             with self.party.phase("conversion"):
+                # The spare bit is needed no longer.
                 own = ClientValues(survivors, len(survivors), search.key_bits - 1)
                 (clients_share,) = yield from self.circuit.transfer([own])
                 loaded = yield from self.circuit.add_share(clients_share, survivors)

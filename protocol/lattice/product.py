@@ -79,7 +79,7 @@ class RlweProduct(Part):
     """
 
     server_holds_key: bool | None = None
-    """A subclass may fix the direction. Otherwise it is the cheaper one."""
+    """Both parties may set this, to fix the direction. None leaves it to the cost."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -292,12 +292,6 @@ class RlweProduct(Part):
         while self._kept and size + sum(layout.kept_bytes for _, layout in self._kept) > MOST_KEPT_BYTES:
             used_longest_ago = next(iter(self._kept))
             del self._kept[used_longest_ago]
-
-
-class ClientEncrypts(RlweProduct):
-    """Never lets the server hold the key, so that even a server that deviates decrypts nothing."""
-
-    server_holds_key = False
 
 
 def _check_batch(theirs: int, ours: int) -> None:

@@ -5,9 +5,11 @@ each level takes a round trip. A match between the keys a and b goes like this:
 
 1. The parties subtract their shares, to get shares of δ = a − b.
 2. The client puts its share on wires, and a circuit adds the server's. The top wire is the sign s of δ.
-3. The colours of that wire are XOR shares of s: the server has p and the client c.
-4. The winner is b + s·δ, and s·δ = p·δ + c·(δ − 2p·δ). Each party multiplies its own share by its own bit,
-   and Gilboa's protocol does the cross terms: p times the wires of step 2, and then the wire that carries c.
+3. The colours of that wire are XOR shares of s: the server has p and the client c. The wire is never
+   decoded, so c alone says nothing of s. As s = p + c·(1 − 2p), the winner is b + p·δ + c·(δ − 2p·δ).
+4. For p·δ, the server multiplies its own share by p. Gilboa's protocol does the client's, on its wires.
+5. For c·(δ − 2p·δ), the client multiplies its own share by c. Gilboa's protocol does the server's, on a
+   wire that carries c.
 """
 
 import numpy as np
@@ -53,13 +55,18 @@ class ShareTournament(Part):
         whole = yield from self.circuit.add_share(Numbers(clients_share.lanes.copy(), bits), delta)
         sign = wires(whole)[-1:]
         # 3.
-        own_bit = colours(sign[0]).astype(np.uint8)
-        p, c = (own_bit, 0) if self.serving else (0, own_bit)
-        # 4. The wire that carries c is s ⊕ p.
-        p_delta = p * delta + (yield from self._times(clients_share, own_bit, bits))
+        colour = colours(sign[0]).astype(np.uint8)
+        # 4.
+        p_delta = yield from self._times_servers(clients_share, colour, bits)
+        if self.serving:
+            p_delta = p_delta + colour * delta
+        # 5. The wire that carries c is s ⊕ p.
         rest = delta - 2 * p_delta
-        c_wire = numbers(sign ^ self.circuit.gates.constant(own_bit))
-        c_rest = c * rest + (yield from self._times(c_wire, rest, bits))
+        c_rest = yield from self._times_servers(
+            numbers(sign ^ self.circuit.gates.constant(colour)), rest, bits
+        )
+        if not self.serving:
+            c_rest = c_rest + colour * rest
         return b + p_delta + c_rest
 
     def matches(self, keys: int, groups: int, bits: int) -> list[int]:
@@ -81,8 +88,8 @@ class ShareTournament(Part):
             self.gilboa.estimate(total, count * (bits + 1), [Weights(1, bits, None)])
         total.memory += 2 * LABEL_BYTES * keys * groups * bits
 
-    def _times(self, x: Numbers, factors: np.ndarray, bits: int) -> Steps[np.ndarray]:
-        """Return a share of each number on wires times one of the server's factors."""
+    def _times_servers(self, x: Numbers, factors: np.ndarray, bits: int) -> Steps[np.ndarray]:
+        """Return a share of each number on wires times its factor. Only the server's factors are read."""
         matrices = factors.reshape(-1, 1, 1) if self.serving else None
         (share,) = yield from self.gilboa.run(as_vectors(x.lanes), [Weights(1, bits, matrices)])
         return share.ravel()

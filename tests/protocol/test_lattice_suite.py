@@ -1,5 +1,6 @@
 """What `lattice` adds around the RLWE product: the argmin on shares, and who may hold the key."""
 
+import asyncio
 from dataclasses import replace
 
 import numpy as np
@@ -7,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from pair import exchange, machines, play
+from pair import play
 
-from deadpan import MemoryNetwork, Sent, local, squared_distances, trace, vote
+from deadpan import Client, MemoryNetwork, Received, Sent, Server, local, squared_distances, trace, vote
 from deadpan.audit.leakage.built_in import AlwaysOnShares
-from deadpan.protocol import conversation
+from deadpan.protocol import RlweProduct
 from deadpan.protocol.lattice.share_tournament import ShareTournament
 from deadpan.protocol.suite import SUITES
 from deadpan.strategies import between
@@ -64,19 +65,30 @@ async def test_a_large_gallery_is_begun_on_shares_and_costs_what_was_estimated()
     assert result.bytes_sent + result.bytes_received == pytest.approx(estimate.bytes, rel=0.05)
 
 
-@pytest.mark.parametrize(("asked_for", "key_holder"), [([LATTICE], "server"), (SUITES.values(), "client")])
-def test_the_server_holds_the_key_only_for_a_client_that_names_the_suite(asked_for, key_holder):
-    weights = np.random.default_rng(0).integers(-99, 99, (4, 4000))
+class OwnProduct(RlweProduct):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("asked_for", "offered", "key_holder"),
+    [
+        ("lattice", LATTICE, "server"),
+        ("lattice", LATTICE.cautious(), "server"),
+        (None, LATTICE, "client"),
+        (replace(LATTICE, substitutes={RlweProduct: OwnProduct}).cautious(), LATTICE, "client"),
+    ],
+)
+async def test_the_server_holds_the_key_only_if_the_client_names_the_suite(asked_for, offered, key_holder):
+    weights, events = np.random.default_rng(0).integers(-99, 99, (4, 4000)), []
     plan, x = trace(lambda x: np.argmax(weights @ x), shape=4000, range=(0, 255)), np.arange(4000) % 256
+    near, far = await MemoryNetwork().connect("client", "server")
 
-    def client(party):
-        classification = yield from conversation.connect(party, list(asked_for), 3072)
-        return (yield from conversation.ask(classification, x))
+    async def dial():
+        return near
 
-    def server(party):
-        classification = yield from conversation.admit(party, {"lattice": LATTICE}, plan.spec, b"")
-        yield from conversation.answer(classification, plan)
-
-    results, frames = exchange(machines({"client": client, "server": server}))
-    assert results["client"] == plan.evaluate(x)
-    assert [sender for sender, frame in frames if frame.kind.__name__ == "RlwePublicKey"] == [key_holder]
+    serving = asyncio.create_task(Server(plan, suites=[offered]).serve(far))
+    async with Client(dial, suite=asked_for, sinks=[events.append]) as client:
+        assert (await client.ask(x)).answer == plan.evaluate(x)
+    await serving
+    keys = [event for event in events if isinstance(event, Sent | Received) and event.kind == "RlwePublicKey"]
+    assert [key.sender for key in keys] == [key_holder]
