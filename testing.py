@@ -36,11 +36,13 @@ __all__ = [
 ]
 
 Roles = Mapping[str, Role]
+"""A role for each party, by the party's name."""
 
 
 def run(roles: Roles, *, seed: int = 0, **options: Any) -> Run:
-    """Run `simulate` with no `await`: seeded, so that a failure repeats, and quick with toy keys."""
-    return asyncio.run(simulate(roles, seed=seed, **{"network": MemoryNetwork(inline=True), **options}))
+    """Run `simulate`, with its `options`, and no `await`. The run is seeded, so that a failure repeats."""
+    options.setdefault("network", MemoryNetwork(inline=True))
+    return asyncio.run(simulate(roles, seed=seed, **options))
 
 
 def classification(
@@ -57,13 +59,17 @@ def classification(
 def under_faults(
     roles: Roles, kinds: Iterable[str] = FAULTS, *, authenticated: bool = True
 ) -> Iterator[tuple[Fault, dict[str, Any]]]:
-    """Yield each fault at each message in turn, with every party's result or `DeadpanError`."""
+    """Yield each fault at each message in turn, with every party's result or `DeadpanError`.
+
+    `kinds` names the faults to try, and `authenticated` is as for `SimulatedNetwork`.
+    """
     events = []
     run(roles, sinks=[events.append])
     sent = Counter(event.party for event in events if isinstance(event, Sent))
     for kind in kinds:
         for sender, count in sent.items():
-            for fault in (Fault(kind, sender, number) for number in range(1, count + 1)):
+            for number in range(1, count + 1):
+                fault = Fault(kind, sender, number)
                 network = SimulatedNetwork(faults=[fault], authenticated=authenticated)
                 yield fault, run(roles, network=network, return_errors=True).results
 
@@ -86,5 +92,6 @@ def assert_replays(roles: Roles) -> None:
         for party, role in roles.items():
             with Recording(path, view=party) as recording:
                 run(roles, sinks=[recording])
-            if difference := replay(path, role).difference:
+            difference = replay(path, role).difference
+            if difference is not None:
                 raise AssertionError(f"the {party}'s replay differs at {difference}")
