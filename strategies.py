@@ -105,9 +105,8 @@ def pipelines(draw: st.DrawFn, kind: str) -> Pipeline:
             return Pipeline(levels, draw(_affine(pairs, size, max_weight)), Pairwise(classes), projection)
         case "hi-svr":
             steps = draw(_integers(-max_weight, max_weight, min(rows, 3), size, levels - 1))
-            return Pipeline(
-                levels, Additive(steps, draw(_integers(-max_weight, max_weight, len(steps)))), Values()
-            )
+            offsets = draw(_integers(-max_weight, max_weight, len(steps)))
+            return Pipeline(levels, Additive(steps, offsets), Values())
         case "rbf-svm":
             return Pipeline(levels, gallery(), Pairwise(classes), projection, table(pairs))
         case "projected-svr":

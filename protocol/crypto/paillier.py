@@ -81,11 +81,6 @@ class Paillier(Scheme[PaillierBytes]):
             self._base = FixedBaseModSquare(nonce_base, n, self._exponent_bytes, expected_uses=8)
         self.randomisers = RandomnessPool(self.make_randomisers, step=1, guess=8, most=1 << 11)
 
-    @property
-    def plaintext_bits(self) -> int:
-        """The width of the widest numbers that always fit in a plaintext."""
-        return self.n.bit_length() - 1
-
     def encode(self, plaintext: int) -> int:
         """Return g^m, which is 1 + m·n."""
         return 1 + (plaintext % self.n + PADDING * self.n) * self.n

@@ -221,6 +221,7 @@ def _low_bits(numbers: list[int], l: int) -> np.ndarray:
 
 def _with_last_column(rows: Ciphertexts, column: Ciphertexts, l: int) -> Ciphertexts:
     """Put one entry of `column` after each row of l entries."""
-    return Ciphertexts.concatenate(
-        [part for i in range(len(column)) for part in (rows[i * l : (i + 1) * l], column[i : i + 1])]
-    )
+    parts = []
+    for number, row in enumerate(batches(len(rows), l)):
+        parts += [rows[row], column[number : number + 1]]
+    return Ciphertexts.concatenate(parts)

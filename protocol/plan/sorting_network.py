@@ -94,9 +94,8 @@ def network_size(size: int, k: int) -> NetworkSize:
     middle = _first_half(size, k)
     a, b = network_size(middle, k), network_size(size - middle, k)
     merge = _merge_size(middle, size - middle, k)
-    return NetworkSize(
-        a.comparators + b.comparators + merge.comparators, max(a.layers, b.layers) + merge.layers
-    )
+    comparators = a.comparators + b.comparators + merge.comparators
+    return NetworkSize(comparators, max(a.layers, b.layers) + merge.layers)
 
 
 @lru_cache(maxsize=4096)

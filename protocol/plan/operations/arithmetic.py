@@ -74,7 +74,8 @@ class Subtract(Elementwise, Linear, frozen=True):
 class Margin(Subtract, frozen=True):
     """The difference between a value and a secret threshold that was clipped to the value's public range.
 
-    Its own range follows from the value's alone, so the spec says nothing about the threshold.
+    Its own range follows from the value's alone, so the spec says nothing about the threshold. Model files
+    hold the clipped threshold, so a release that narrows public ranges must clip it again on loading.
     """
 
     def implied_range(self, a: Range, b: Range) -> Range:
