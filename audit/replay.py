@@ -76,6 +76,11 @@ def replay(path: storage.PathLike, role: Role | None = None, *, suite: Suite | N
         if reason is not None:
             result.difference = Difference(number, run.matched + 1, run.state, reason)
             break
+    if result.difference and transcript.format == 1:
+        result.notes.append(
+            "deadpan 1.0.0 made this recording, and the built-in parts have changed since;"
+            " if the role uses one, replay it with that release"
+        )
     if transcript.damage:
         result.notes.append(f"the transcript {transcript.damage}")
     return result

@@ -309,4 +309,6 @@ def test_the_first_format_stays_readable():
     assert (
         echoes == [m.message()[1]["data"] for m in Transcript(stored).messages(party="bob", kind=Blob)][::2]
     )
-    assert deadpan.replay(stored, rally(2, 300)["alice"]).results == [echoes]
+    same, changed = (deadpan.replay(stored, rally(2, size)["alice"]) for size in (300, 301))
+    assert (same.results, same.notes) == ([echoes], [])
+    assert changed.difference and "deadpan 1.0.0 made this recording" in changed.notes[0]
