@@ -55,7 +55,7 @@ def detection(flaws: list[str], seeds: range, pool: Executor) -> None:
 
 
 def false_alarms(suites: list[str], seeds: range, pool: Executor) -> None:
-    """Audit sound suites. Each audit takes the next few pairs, with all of a full audit's false-alarm rate."""
+    """Audit sound suites. Each audit takes the next few pairs, with the whole false-alarm rate."""
     for suite in suites or SUITES:
         pairs, alarms = deadpan.suite_pairs(suite), 0
         for seed in seeds:

@@ -116,12 +116,13 @@ def _count_repeats(connections: list[list[tuple[Place, np.ndarray]]]) -> list[_C
             connection_of_array.append(number)
             place_of_array.append(place_numbers.setdefault(place, len(place_numbers)))
 
-    # A stable sort puts equal fingerprints side by side, in the order in which they came.
     fingerprints, sizes = np.concatenate(arrays), [len(array) for array in arrays]
-    order = np.argsort(fingerprints, kind="stable")
+    totals = np.bincount(place_of_array, weights=sizes).astype(int).tolist()
+    order = _positions_of_duplicates(fingerprints)
+    array_numbers = np.searchsorted(np.cumsum(sizes), order, side="right")
     fingerprints = fingerprints[order]
-    connection = np.repeat(connection_of_array, sizes)[order]
-    place = np.repeat(place_of_array, sizes)[order]
+    connection = np.take(connection_of_array, array_numbers)
+    place = np.take(place_of_array, array_numbers)
 
     # These arrays compare each fingerprint but the first with the one before it.
     is_equal = fingerprints[1:] == fingerprints[:-1]
@@ -132,7 +133,16 @@ def _count_repeats(connections: list[list[tuple[Place, np.ndarray]]]) -> list[_C
         return np.bincount(numbers, minlength=len(place_numbers)).tolist()
 
     repeated, shared = per_place(place[1:][is_equal & ~is_constant]), per_place(place[1:][is_shared])
-    return list(map(_Count, place_numbers, per_place(place), repeated, shared))
+    return list(map(_Count, place_numbers, totals, repeated, shared))
+
+
+def _positions_of_duplicates(values: np.ndarray) -> np.ndarray:
+    """Return the positions of the values that occur more than once, by value and then by position."""
+    # There are seldom any, and a plain sort shows that far sooner than a stable one.
+    ordered = np.sort(values)
+    duplicates = ordered[1:][ordered[1:] == ordered[:-1]]
+    positions = np.flatnonzero(np.isin(values, duplicates))
+    return positions[np.argsort(values[positions], kind="stable")]
 
 
 def _width_and_highest_bits(number: int) -> int:
