@@ -54,9 +54,9 @@ class Categories(Public, frozen=True, dict=True):
     def code(self, cell: Any, title: str) -> int:
         """Return the position of a cell's category. `title` names the column in an error."""
         name = category_name(cell)
-        spellings = [name, _plain_spelling(name)]
-        if name in MISSING:
-            spellings.append("")
+        if name in self._code_by_spelling:
+            return self._code_by_spelling[name]
+        spellings = [_plain_spelling(name), ""] if name in MISSING else [_plain_spelling(name)]
         for spelling in spellings:
             if spelling in self._code_by_spelling:
                 return self._code_by_spelling[spelling]

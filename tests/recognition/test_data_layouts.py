@@ -88,6 +88,10 @@ def test_a_csv_as_spreadsheets_save_it(text, encoding, tmp_path):
         ("path,label\na.png,\n", "line 2: label is empty"),
         ("path,label\na.png,x\nb,c.png,y\n", "line 3 has more cells"),
         ("path,valence\na.png,1\nb.png,high\n", "line 3: valence is not a number: 'high'"),
+        *(
+            (f"emotion,pixels\n0,1 2 3 4\n1,{pixels}\n", "line 3: pixels must be a square")
+            for pixels in ("1 2 3", "1 2 3 256", "1 2 3 -1", "1 2 3 x", "")
+        ),
         ("x,y\n1,2\n", "no column named label"),
         ("x;label\n1,500;a\n", "ambiguous comma"),
         ("x,label\n1,a\nnan,b\n", "line 3: x is not a number"),

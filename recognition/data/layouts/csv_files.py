@@ -4,6 +4,7 @@ A column's name is special only in the layouts that define it.
 """
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from math import isqrt
 from pathlib import Path
@@ -11,9 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from ....errors import UsageError
+from ....storage import reading
 from ..dataset import Dataset, unify_spellings
 from ..splits import split_role
-from ..tables import MISSING, Table, read_table, read_text
+from ..tables import MISSING, Table, open_text, read_table
 from .answers import Answers, Task, answers_for_numbers, answers_for_pictures
 from .columns import (
     AFFECT,
@@ -69,7 +71,8 @@ def is_listing(path: Path) -> bool:
 
 def _mentions_media(path: Path) -> bool:
     try:
-        text = read_text(path).lower()
+        with reading(path), open_text(path) as file:
+            text = file.read().lower()
     except UsageError:
         return True  # it may be a listing, and reading it as one will say what is wrong
     return any(suffix in text for suffix in MEDIA_SUFFIXES)
@@ -125,12 +128,13 @@ def _fer_class(code: float) -> str:
 
 
 def _square_picture(table: Table, row: int, column: int) -> np.ndarray:
-    try:
-        pixels = np.array(table.rows[row][column].split(), np.uint8)
+    cell = table.rows[row][column]
+    with suppress(ValueError):
+        pixels = np.loadtxt([cell], np.int64, comments=None, ndmin=1) if cell else np.zeros(0)
         side = isqrt(len(pixels))
-        return pixels.reshape(side, side)
-    except (ValueError, OverflowError):
-        raise UsageError(f"{table.place(row, column)} must be a square of numbers from 0 to 255") from None
+        if side > 0 and pixels.min() >= 0 and pixels.max() <= 255:
+            return pixels.astype(np.uint8).reshape(side, side)
+    raise UsageError(f"{table.place(row, column)} must be a square of numbers from 0 to 255")
 
 
 def _numbers_dataset(table: Table, task: Task) -> Dataset:

@@ -2,7 +2,7 @@
 
 from .cells import MISSING, is_number, looks_numeric
 from .names import match_columns, normal_name
-from .reading import SPREADSHEETS, SUFFIXES, read_table, read_text
+from .reading import SPREADSHEETS, SUFFIXES, open_text, read_table
 from .table import Table
 
 __all__ = [
@@ -14,6 +14,6 @@ __all__ = [
     "looks_numeric",
     "match_columns",
     "normal_name",
+    "open_text",
     "read_table",
-    "read_text",
 ]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from statistics import mode
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from ....errors import UsageError
 from ....storage import PathLike, read_bytes, reading
@@ -34,16 +34,15 @@ class _SeparatorFit(NamedTuple):
     is_not_comma: bool  # commas also occur inside numbers, so they lose a tie
 
 
-def read_text(path: PathLike) -> str:
-    """Return the text of a file in any of the `ENCODINGS`."""
+def open_text(path: PathLike) -> TextIO:
+    """Read a file in any of the `ENCODINGS`, and return a stream that decodes it."""
     import chardet
 
     data = read_bytes(path)
     encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise UsageError(f"{path} is not text; if it is a spreadsheet's workbook, save the sheet as CSV")
-    with reading(path):
-        return data.decode(encoding)
+    return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
 
 
 def read_table(path: PathLike, expected_names: Iterable[str] = ()) -> Table:
@@ -80,25 +79,26 @@ def read_table(path: PathLike, expected_names: Iterable[str] = ()) -> Table:
 
 def _parse(path: PathLike, expected: set[str]) -> tuple[str, list[Row]]:
     """Return a file's separator and its rows."""
-    text = read_text(path)
-    opening = text[:OPENING_CHARACTERS]
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    with reading(path):
+    with reading(path), open_text(path) as text:
+        opening = text.read(OPENING_CHARACTERS)
+        text.seek(0)
         separator = max(SEPARATORS, key=lambda separator: _separator_fit(opening, separator, expected))
         return separator, list(_rows(text, separator))
 
 
-def _rows(text: str, separator: str) -> Iterator[Row]:
+def _rows(text: TextIO, separator: str) -> Iterator[Row]:
     """Yield the rows that are not empty, without the spaces around their cells."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
     for row in reader:
         cells = list(map(str.strip, row))
         if any(cells):
             yield Row(reader.line_num, cells)
 
 
-def _separator_fit(text: str, separator: str, expected: set[str]) -> _SeparatorFit:
-    split_rows = [row.cells for row in islice(_rows(text, separator), OPENING_ROWS) if len(row.cells) > 1]
+def _separator_fit(opening: str, separator: str, expected: set[str]) -> _SeparatorFit:
+    rows = islice(_rows(io.StringIO(opening, newline=""), separator), OPENING_ROWS)
+    split_rows = [row.cells for row in rows if len(row.cells) > 1]
     widths = Counter(map(len, split_rows))
     return _SeparatorFit(
         reveals_expected_name=any(has_expected_name(cells, expected) for cells in split_rows),
