@@ -153,9 +153,7 @@ def _traced(candidates: Iterable[Candidate], classifies: bool) -> Iterator[tuple
             function = compose(np.argmax, function)
         try:
             plan = trace(function, shape=inputs.length, range=(0, inputs.levels - 1))
-        except UsageError as error:
-            if not isinstance(error.__context__, TooWide):
-                raise
+        except TooWide:
             raise UsageError(f"the model needs numbers of over {MAX_BITS} bits; {candidate.remedy}") from None
         yield candidate, plan
 
