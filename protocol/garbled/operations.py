@@ -169,9 +169,13 @@ def _where(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
 
 
 @circuit_for(logic.Minimum, logic.Maximum)
-def _minimum_or_maximum(gates: Gates, node: Node, x: Operands) -> Steps[Wires]:
+def _minimum_or_maximum(gates: Gates, node: Node[logic.Minimum], x: Operands) -> Steps[Wires]:
     width = common_width(*x.nodes)
-    below = yield from circuits.less(gates, x.held(0, width), x.held(1, width))
+    if cut := node.operation.round_cut(*x.nodes):
+        limit = wires(x.work.from_server(np.array(cut.value), width, node.shape))
+        below = yield from circuits.less(gates, x.held(0, width)[cut.zeros :], limit[cut.zeros :])
+    else:
+        below = yield from circuits.less(gates, x.held(0, width), x.held(1, width))
     takes_first = gates.not_(below) if isinstance(node.operation, logic.Maximum) else below
     return (
         yield from circuits.choose(gates, takes_first, x.residues(0, node.bits), x.residues(1, node.bits))

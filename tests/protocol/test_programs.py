@@ -139,3 +139,15 @@ async def test_the_flooding_is_sized_for_the_heaviest_row():
     async with connected(plan, Suite("recording", Recording, GarbledEngine)) as client:
         await client.ask([1, 2, 3, 4])
     assert min(shape.row_weight for shape in shapes) >= weights.sum()
+
+
+@pytest.mark.parametrize(("low", "high"), [(-8, 7), (0, 12), (-3, 9)])
+async def test_a_clip_to_any_public_bound_is_exact(low, high):
+    x, bounds = np.arange(low, high + 1).repeat(2), range(low - 1, high + 2)
+
+    def function(x):
+        return np.stack([clip(x, deadpan.public(b)) for b in bounds for clip in (np.minimum, np.maximum)])
+
+    plan = deadpan.trace(function, shape=len(x), range=(low, high))
+    async with connected(plan, "ot") as client:
+        assert (await client.ask(x)).answer == plan.evaluate(x)

@@ -1,7 +1,7 @@
 """Comparisons, operations on their results, and choices between two values."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,6 +95,13 @@ class Where(Operation, frozen=True):
         return Work(gates=result.size * result.bits, products=result.size)
 
 
+class Cut(NamedTuple):
+    """A public number whose lowest bits, as it is held, are `zeros`. A comparison with it can skip them."""
+
+    value: int
+    zeros: int
+
+
 class Minimum(Elementwise, frozen=True):
     """The lesser of a and b."""
 
@@ -104,7 +111,25 @@ class Minimum(Elementwise, frozen=True):
         return np.minimum(a, b)
 
     def cost(self, result: Node, a: Node, b: Node) -> Work:
-        return Work((Comparisons(result.size, common_width(a, b).bits, moved_bits=result.bits),))
+        bits = common_width(a, b).bits
+        comparisons = Comparisons(result.size, bits, moved_bits=result.bits)
+        cut = self.round_cut(a, b)
+        if cut is None:
+            return Work((comparisons,))
+        gates = result.size * (bits - cut.zeros + result.bits)
+        return Work((comparisons._replace(in_circuit=False),), gates)
+
+    def round_cut(self, a: Node, b: Node) -> Cut | None:
+        """If b is one public number, as in a ReLU or a clip, return the cheapest value to compare a with.
+
+        A tie may go either way, so b + 1 serves as well as b. One of the two is even.
+        """
+        base = common_width(a, b).base
+        if b.low != b.high or not a.low < b.low < a.high:
+            return None
+        from_base = b.low - base + (b.low - base) % 2
+        lowest_set_bit = from_base & -from_base
+        return Cut(base + from_base, zeros=lowest_set_bit.bit_length() - 1)
 
 
 class Maximum(Minimum, frozen=True):
