@@ -119,7 +119,12 @@ GARBLED = {*COMMON, "conversion", "lookup", "kernel-sum", "weighted-mean"}
 
 @pytest.mark.parametrize(
     ("suite", "subprotocols"),
-    [("paillier", {*COMMON, "comparison"}), ("hybrid", GARBLED), ("ot", {*GARBLED, "distances"})],
+    [
+        ("paillier", {*COMMON, "comparison"}),
+        ("hybrid", GARBLED),
+        ("ot", {*GARBLED, "distances"}),
+        ("lattice", {*GARBLED, "argmin-on-shares", "rlwe-product"}),
+    ],
 )
 @pytest.mark.parametrize("observer", ["client", "server"])
 def test_the_built_in_pairs_reach_every_subprotocol(suite, subprotocols, observer):
@@ -128,7 +133,7 @@ def test_the_built_in_pairs_reach_every_subprotocol(suite, subprotocols, observe
     reached = {name for place in places for name in place.subprotocol.split("/")}
     # In a garbled circuit's last step the client neither sends nor computes anything that is counted.
     assert subprotocols - reached <= ({"answer"} if observer == "server" else set())
-    if observer == "client" and suite != "ot":
+    if observer == "client" and suite in ("paillier", "hybrid"):
         assert {"Products", "Blinded"} <= {place.message for place in places}
 
 
