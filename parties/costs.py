@@ -130,8 +130,7 @@ class Costs:
     def total(self, party: str | None = None, subprotocol: str | None = None) -> Cost:
         """Add up the rows of one party, of one subprotocol, or all of them."""
         rows = [r for r in self.rows if party in (None, r.party) and subprotocol in (None, r.subprotocol)]
-        sums = {name: sum(getattr(row, name) for row in rows) for name in FIGURES}
-        return Cost(party or "all", subprotocol or "total", **sums, operations=_operations(rows))
+        return _sum(rows, party or "all", subprotocol or "total")
 
     @property
     def parties(self) -> list[str]:
@@ -166,8 +165,12 @@ class Costs:
 
     def parties_table(self) -> str:
         """Return a table with the traffic and compute time of each party, or of the busiest."""
+        by_party = defaultdict(list)
+        for row in self.rows:
+            by_party[row.party].append(row)
         rows = []
-        for total in map(self.total, self.parties):
+        for party in self.parties:
+            total = _sum(by_party[party], party, "total")
             sent, received = total.bytes_sent, total.bytes_received
             rows.append(_TableRow([total.party], [sent + received, sent, received, 1000 * total.seconds]))
         return text.table(["party", "bytes", "sent", "received", "ms"], _busiest(rows, "parties"))
@@ -230,6 +233,11 @@ def _busiest(rows: list[_TableRow], noun: str) -> list[list[str]]:
         means = [fmean(column) for column in zip(*(row.figures for row in rest), strict=True)]
         rows = [*shown, _TableRow([f"mean of {len(rest):,} other {noun}", *blanks], means)]
     return [[*row.names, *(f"{figure:,.0f}" for figure in row.figures)] for row in rows]
+
+
+def _sum(rows: list[Cost], party: str, subprotocol: str) -> Cost:
+    sums = {name: sum(getattr(row, name) for row in rows) for name in FIGURES}
+    return Cost(party, subprotocol, **sums, operations=_operations(rows))
 
 
 def _operations(rows: list[Cost]) -> Counter[str]:
