@@ -1,4 +1,6 @@
 import asyncio
+import errno
+import os
 import socket
 
 import pytest
@@ -6,6 +8,7 @@ import pytest
 from deadpan import LinkError, LoopbackNetwork, PeerError
 from deadpan.errors import LinkClosed
 from deadpan.transport import tcp
+from deadpan.transport.endpoints import explain
 from deadpan.transport.tcp import TcpLink
 
 
@@ -115,3 +118,13 @@ async def test_a_cancelled_receive_loses_nothing(ends):
         await asyncio.wait_for(link.receive(10), 0.05)
     far.sendall(b"b")
     assert await link.receive(10) == b"ab"
+
+
+def test_an_error_is_explained_in_the_words_of_whoever_numbered_it():
+    from_asyncio = ConnectionRefusedError(errno.ECONNREFUSED, "Connect call failed")
+    from_macos_resolver = socket.gaierror(8, "nodename nor servname provided")
+    from_windows = OSError(10065, "unreachable host")
+    from_windows.winerror = 10065
+    assert explain(from_asyncio) == os.strerror(errno.ECONNREFUSED)
+    assert explain(from_macos_resolver) == "nodename nor servname provided"
+    assert explain(from_windows) == "unreachable host"
