@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -47,6 +48,27 @@ async def test_the_nearest_on_shares_is_the_plain_one(data, entries, shape):
     ) as client:
         assert [result.answer for result in await client.ask_many(batch)] == plan.evaluate_many(batch)
     assert any("argmin-on-shares" in event.state for event in events) == (entries > 1)
+
+
+WEIGHTS, LABELS = np.array([[5, -3], [-2, 1], [4, 4], [-1, -6], [0, 2]]), np.array([0, 1, 1, 30, 1])
+SEARCHES = {
+    "negative scores": (True, lambda x: vote(WEIGHTS @ x, LABELS, classes=31)),
+    "scores that fill their width": (True, lambda x: vote(np.diag([21, -21]) @ x * 2 + 1, [1, 0], classes=2)),
+    "three neighbours": (False, lambda x: vote(WEIGHTS @ x, LABELS, k=3, classes=31)),
+    "scores read twice": (False, lambda x: vote(scores := WEIGHTS @ x, LABELS, classes=31) + scores.max()),
+    "keys wider than a word": (False, lambda x: vote((WEIGHTS << 52) @ x, LABELS, classes=31)),
+}
+
+
+@pytest.mark.parametrize("case", SEARCHES)
+async def test_only_a_search_that_shares_can_hold_is_played_on_them(case):
+    (on_shares, function), events = SEARCHES[case], []
+    plan, batch = trace(function, shape=2, range=(-3, 3)), list(product(range(-3, 4), repeat=2))
+    async with local(
+        plan, suite=ON_SHARES, network=MemoryNetwork(inline=True), sinks=[events.append]
+    ) as client:
+        assert [result.answer for result in await client.ask_many(batch)] == plan.evaluate_many(batch)
+    assert any("argmin-on-shares" in event.state for event in events) == on_shares
 
 
 async def test_a_large_gallery_is_begun_on_shares_and_costs_what_was_estimated():
