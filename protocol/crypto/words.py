@@ -8,11 +8,14 @@ from functools import cache
 import numpy as np
 
 from ...arithmetic import ceil_div
+from ...errors import UsageError
 
 
 @cache
 def word(bits: int) -> np.dtype:
     """Return the smallest unsigned type with so many bits."""
+    if bits > 64:
+        raise UsageError(f"a share has at most 64 bits, not {bits}")
     return np.min_scalar_type((1 << bits) - 1)
 
 

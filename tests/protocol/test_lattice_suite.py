@@ -60,13 +60,17 @@ SEARCHES = {
 }
 
 
+class OneLevelOnShares(AlwaysOnShares):
+    def matches(self, keys, groups, bits):
+        return super().matches(keys, groups, bits)[:1]
+
+
 @pytest.mark.parametrize("case", SEARCHES)
 async def test_only_a_search_that_shares_can_hold_is_played_on_them(case):
+    suite = replace(LATTICE, substitutes={ShareTournament: OneLevelOnShares})
     (on_shares, function), events = SEARCHES[case], []
     plan, batch = trace(function, shape=2, range=(-3, 3)), list(product(range(-3, 4), repeat=2))
-    async with local(
-        plan, suite=ON_SHARES, network=MemoryNetwork(inline=True), sinks=[events.append]
-    ) as client:
+    async with local(plan, suite=suite, network=MemoryNetwork(inline=True), sinks=[events.append]) as client:
         assert [result.answer for result in await client.ask_many(batch)] == plan.evaluate_many(batch)
     assert any("argmin-on-shares" in event.state for event in events) == on_shares
 

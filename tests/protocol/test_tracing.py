@@ -87,8 +87,9 @@ def test_linear_steps_fold_and_distances_are_recognised(function, expected):
     assert operations(plan) == expected and plan.evaluate(X) == tuple(np.ravel(function(X)))
 
 
-def test_a_product_with_two_readers_is_made_once():
-    assert operations(traced(lambda x: np.where((s := W @ x) > 0, s, 0))).count("AffineMap") == 1
+@pytest.mark.parametrize("readers", [lambda s: np.where(s > 0, s, 0), lambda s: (3 * s, s + 1)])
+def test_a_product_with_two_readers_is_made_once(readers):
+    assert operations(traced(lambda x: readers(W @ x))).count("AffineMap") == 1
 
 
 async def test_independent_products_share_their_flights():

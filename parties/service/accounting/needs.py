@@ -11,7 +11,7 @@ from ....protocol.paillier.dgk_engine import DgkEngine
 from ....protocol.plan.spec import Spec
 from ....protocol.suite import Suite
 
-CONNECTION_BYTES = 3_000_000
+CONNECTION_BYTES = 5_000_000
 """What every connection keeps: its buffers, and the set-up of its oblivious transfers."""
 
 
