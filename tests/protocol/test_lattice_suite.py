@@ -52,7 +52,7 @@ async def test_the_nearest_on_shares_is_the_plain_one(data, entries, shape):
 
 WEIGHTS, LABELS = np.array([[5, -3], [-2, 1], [4, 4], [-1, -6], [0, 2]]), np.array([0, 1, 1, 30, 1])
 SEARCHES = {
-    "negative scores": (True, lambda x: vote(WEIGHTS @ x, LABELS, classes=31)),
+    "negative scores": (True, lambda x: vote(WEIGHTS @ x * x[0], LABELS, classes=31)),
     "scores that fill their width": (True, lambda x: vote(np.diag([21, -21]) @ x * 2 + 1, [1, 0], classes=2)),
     "three neighbours": (False, lambda x: vote(WEIGHTS @ x, LABELS, k=3, classes=31)),
     "scores read twice": (False, lambda x: vote(scores := WEIGHTS @ x, LABELS, classes=31) + scores.max()),
