@@ -15,8 +15,8 @@ class RandomnessPool(Unshared, Generic[Batch]):
     """Hands out what `make` makes, in order and once each.
 
     It aims to hold what the rest of the query will take, judging by the previous query, or `guess`
-    before there has been one, and never more than `most`. Making more would only compete with the peer
-    for a shared machine. One refill makes `step` values.
+    before there has been one, and never more than `most`. Making more would compete with the peer for a
+    shared machine, so only a `brief` pool also gets ready for the next query. One refill makes `step` values.
     """
 
     def __init__(
@@ -37,7 +37,7 @@ class RandomnessPool(Unshared, Generic[Batch]):
         """Remove the next `count` values, making any that are lacking, and return them in batches."""
         self.refuse_forks()
         if self._held < count:
-            self._add(max(count - self._held, min(self.shortfall, self._step)))
+            self._add(max(count - self._held, min(self._lacking(self._rest_of_query), self._step)))
         self._held -= count
         self._taken += count
         taken = []
@@ -52,8 +52,9 @@ class RandomnessPool(Unshared, Generic[Batch]):
     @property
     def shortfall(self) -> int:
         """How many more values it aims to hold."""
-        wanted = self._guess if self._taken_last_query is None else self._taken_last_query - self._taken
-        return max(0, min(wanted, self._most) - self._held)
+        if self.brief and self._taken_last_query is not None:
+            return self._lacking(self._taken_last_query)
+        return self._lacking(self._rest_of_query)
 
     def refill(self) -> None:
         """Make a few more values. It takes milliseconds, so that no message waits long behind it."""
@@ -65,6 +66,13 @@ class RandomnessPool(Unshared, Generic[Batch]):
         """Note how many values this query took, as the estimate for the next."""
         self._taken_last_query = self._taken
         self._taken = self.refills = 0
+
+    @property
+    def _rest_of_query(self) -> int:
+        return self._guess if self._taken_last_query is None else self._taken_last_query - self._taken
+
+    def _lacking(self, wanted: int) -> int:
+        return max(0, min(wanted, self._most) - self._held)
 
     def _add(self, count: int) -> None:
         self._batches.append(self._make(count))
