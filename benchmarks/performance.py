@@ -18,13 +18,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
-from statistics import median
 
 import peers
 import settings
 import workloads
 from performance_page import write
-from queries import served
 from settings import PROJECTIONS, Figures, Name, Setting, add_to_record, read_record
 from shapes import SHAPES
 
@@ -38,6 +36,8 @@ def measurements(folder: Path, seed: int, faces: Path | None, scripts: Path | No
     def load(name: str) -> workloads.Workload:
         if name in SHAPES:
             return workloads.shape(name, folder, seed)
+        if name in workloads.ESTIMATORS:
+            return workloads.converted(name, folder, seed)
         if name == "trained FLDA-72":
             return workloads.trained_flda(folder, faces)
         return workloads.gallery(int(name.removeprefix("gallery-")), folder)
@@ -71,34 +71,11 @@ def measurements(folder: Path, seed: int, faces: Path | None, scripts: Path | No
     for name in PROJECTIONS:
         for size in settings.MEMORY_BATCHES:
             yield from alone(name, "lattice", Setting(f"batch of {size}", queries=0, batch=size))
-    yield ("commands", "", ""), partial(commands, folder)
+    for name in workloads.ESTIMATORS:
+        yield from alone(name, "ot", Setting("converted", queries=7))
     for size in settings.GALLERIES:
         for suite in ("lattice", "ot"):
             yield from alone(f"gallery-{size}", suite, Setting("gallery", queries=3))
-
-
-def commands(folder: Path) -> Figures:
-    """Time two commands from start to exit."""
-    model, picture = workloads.default_model(folder)
-    with served(model, "--suite=ot") as (address, _):
-        one_off = typical(command("classify", picture, "--connect", address, "--suite=ot", "--json"), 5)
-    return {"one_off": one_off, "help": typical(command("--help"), 5)}
-
-
-def command(*arguments: object) -> Callable[[], object]:
-    """Return a function that runs `deadpan` with these arguments."""
-    line = [Path(sys.executable).with_name("deadpan"), *map(str, arguments)]
-    return lambda: subprocess.run(line, check=True, capture_output=True)
-
-
-def typical(work: Callable[[], object], times: int) -> float:
-    """Return the median of the seconds that `work` takes."""
-    seconds = []
-    for _ in range(times):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    return median(seconds)
 
 
 def machine() -> str:

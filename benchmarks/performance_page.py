@@ -40,7 +40,7 @@ NOT_MEASURED = "This run has no figures for them."
 
 def write(record: Record, folder: Path) -> None:
     """Write the page and its plot into `folder`."""
-    run, commands = record[RUN], record.get(("commands", "", ""))
+    run = record[RUN]
     page = Path(__file__).with_name("performance_page.txt").read_text()
     page = page.format(
         aims=against_aims(record),
@@ -53,7 +53,7 @@ def write(record: Record, folder: Path) -> None:
         paillier=listing(record, "2048 bits", "3072 bits"),
         memory=memory(record),
         galleries=listing(record, "gallery"),
-        commands=command_times(commands) if commands else "No command was timed in this run.",
+        converted=listing(record, "converted"),
         machine=run["machine"],
         seed=run["seed"],
         faces="real" if run["real_faces"] else "synthetic",
@@ -137,14 +137,6 @@ def memory(record: Record) -> str:
         if (run := record.get((f"batch of {count}", name, "lattice")))
     ]
     return table(["workload", "inputs", "an input", "client MB", "server MB"], rows)
-
-
-def command_times(commands: Figures) -> str:
-    """Return a sentence on the commands that were timed."""
-    return (
-        f"From start to exit, `deadpan --help` takes {seconds(commands['help'])}, and `deadpan classify"
-        f" --connect` of one synthetic face, with the default model and `ot`, {seconds(commands['one_off'])}."
-    )
 
 
 def plot(record: Record) -> Figure:

@@ -6,6 +6,7 @@ A row whose larger run takes much over ten times as long, or that stands out fro
 """
 
 import asyncio
+import subprocess
 import sys
 import tempfile
 import time
@@ -14,7 +15,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from performance import command, typical
 from queries import served
 
 import deadpan
@@ -39,7 +39,7 @@ def models(faces: deadpan.Dataset, folder: Path) -> Rows:
         start = time.perf_counter()
         deadpan.train(faces, align="none", **options).save(path)
         yield f"{name}: train", time.perf_counter() - start
-        yield f"{name}: load and plain", typical(lambda: deadpan.Model.load(path).predict(stranger), 1)
+        yield f"{name}: load and plain", seconds(lambda: deadpan.Model.load(path).predict(stranger))
         with served(path, *(f"--suite={suite}" for suite in SUITES)) as (address, _):
             for suite in SUITES:
                 # Paillier cannot run a kernel table or a division.
@@ -72,10 +72,23 @@ def commands(faces: deadpan.Dataset, folder: Path) -> Rows:
         "audit of a transcript": command("audit", transcript),
     }
     for name, work in timed.items():
-        yield name, typical(work, 1)
+        yield name, seconds(work)
     with served(model) as (address, _):
         over_tls = command("classify", *inputs, "--connect", address, "--suite=ot")
-        yield "classify, ot, TLS", typical(over_tls, 1)
+        yield "classify, ot, TLS", seconds(over_tls)
+
+
+def command(*arguments: object) -> Callable[[], object]:
+    """Return a function that runs `deadpan` with these arguments."""
+    line = [Path(sys.executable).with_name("deadpan"), *map(str, arguments)]
+    return lambda: subprocess.run(line, check=True, capture_output=True)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """Return how long the work takes."""
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def compare_sizes(sweep: Callable[[deadpan.Dataset, Path], Rows]) -> None:

@@ -4,12 +4,25 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from shapes import SHAPES
+from sklearn.datasets import make_classification
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
 
 import deadpan
 
 QUERIES = 24
+ESTIMATORS = {
+    "logistic regression": LogisticRegression(),
+    "MLP of 100 units": MLPClassifier(early_stopping=True),
+    "RBF SVM": SVC(),
+    "kNN": KNeighborsClassifier(),
+    "forest of 100, depth 8": RandomForestClassifier(max_depth=8),
+    "histogram boosting": HistGradientBoostingClassifier(),
+}
 
 
 @dataclass(frozen=True)
@@ -32,14 +45,6 @@ def trained_flda(folder: Path, real: Path | None) -> Workload:
     return _saved(folder / "trained-FLDA-72", model, [model.card.encode(face).vector for face in strangers])
 
 
-def default_model(folder: Path) -> tuple[Path, Path]:
-    """Return the files of the model that `train` builds with no options, and of a synthetic stranger."""
-    model, picture = folder / "default.model", folder / "stranger.png"
-    deadpan.train(deadpan.synthetic_faces(20, 4)).save(model)
-    Image.fromarray(np.asarray(deadpan.synthetic_faces(1, seed=1).inputs[0])).save(picture)
-    return model, picture
-
-
 def gallery(entries: int, folder: Path) -> Workload:
     """Train a nearest-neighbour model on random points of six dimensions."""
     random = np.random.default_rng(entries)
@@ -47,6 +52,13 @@ def gallery(entries: int, folder: Path) -> Workload:
     model = deadpan.train((rows, labels), features="vectors", reduce="none", k=1, levels=65536, range="-1:1")
     vectors = [model.card.encode(row).vector for row in random.uniform(-1, 1, (QUERIES, 6))]
     return _saved(folder / f"gallery-{entries}", model, vectors)
+
+
+def converted(name: str, folder: Path, seed: int) -> Workload:
+    """Fit one of `ESTIMATORS` to 1,000 random rows of 30 columns, and convert it."""
+    rows, labels = map(np.asarray, make_classification(1000 + QUERIES, 30, random_state=seed))
+    model = deadpan.from_sklearn(ESTIMATORS[name].fit(rows[QUERIES:], labels[QUERIES:]), rows[QUERIES:])
+    return _saved(folder / name, model, [model.card.encode(row).vector for row in rows[:QUERIES]])
 
 
 def shape(name: str, folder: Path, seed: int) -> Workload:
