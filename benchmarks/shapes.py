@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deadpan import l1_distances, squared_distances, trace, vote
+from deadpan import l1_distances, public, squared_distances, trace, vote
 from deadpan.protocol import Plan
 
 Random = np.random.Generator
@@ -38,7 +38,7 @@ def network(random: Random, levels: int, *sizes: int) -> Plan:
 
     def classify(x: np.ndarray) -> Any:
         for weights, offsets in layers[:-1]:
-            x = np.clip((weights @ x + offsets) >> 9, 0, 255)
+            x = np.clip((weights @ x + offsets) >> 9, public(0), public(255))
         weights, offsets = layers[-1]
         return np.argmax(weights @ x + offsets)
 
