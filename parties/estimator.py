@@ -13,8 +13,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..recognition.data.dataset import column_names
 from ..recognition.data.vectors import Vectors
-from ..recognition.scikit.conversion import from_sklearn
+from ..recognition.scikit.conversion import convert
 from .local import answers
+
+MARGIN = 8
+"""The range is wide, because one held-out row beyond it would cost a cross-validation that whole fold."""
 
 
 class PrivateClassifier(ClassifierMixin, BaseEstimator):
@@ -51,7 +54,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):
         given = X if hasattr(self, "feature_names_in_") else rows  # the model keeps the columns' names
         self.estimator_ = fitted.fit(given, labels)
         self.classes_ = fitted.classes_
-        self.model_ = from_sklearn(fitted, given, levels=self.levels, range=self.range)
+        self.model_ = convert(fitted, given, self.levels, self.range, MARGIN)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:

@@ -44,6 +44,13 @@ def from_sklearn(
     raised until the model agrees with the estimator on 99.5% of X, and `agreement` on the model keeps the
     figure. If it cannot, UsageError gives the cause. `levels` fixes the precision of the inputs.
     """
+    return convert(estimator, X, levels, range, margin=1)
+
+
+def convert(
+    estimator: Any, X: Any, levels: int | None, range: tuple[float, float] | None, margin: float
+) -> Model:
+    """Do the work of `from_sklearn`. Each column's range reaches `margin` times its span beyond the rows."""
     options = Options.parse({"levels": levels, "range": range, "features": "vectors"})
     options.with_defaults(vectors=True, labelled=True)
     steps = flatten_steps(estimator) or [estimator]
@@ -57,7 +64,9 @@ def from_sklearn(
 
     samples = Samples(X, steps)
     reference = _reference(steps, samples)
-    quantizer, candidates = _conversions(steps, samples, options.levels, limits, takes_rows=extractor is None)
+    quantizer, candidates = _conversions(
+        steps, samples, options.levels, limits, margin, takes_rows=extractor is None
+    )
     best = refine(candidates, reference, quantizer)
 
     inputs = best.candidate.inputs
@@ -100,6 +109,7 @@ def _conversions(
     samples: Samples,
     levels: int | None,
     limits: tuple[float, float] | None,
+    margin: float,
     *,
     takes_rows: bool,
 ) -> tuple[Quantizer, Iterator[Candidate]]:
@@ -115,7 +125,8 @@ def _conversions(
     affine_steps = list(takewhile(lambda step: not isinstance(step, Normalizer), before))
     transform = partial(samples.call, partial(run_steps, affine_steps)) if affine_steps else None
     preprocessing = Preprocessing(transform, codes, coding)
-    margin = FEW_ROWS_MARGIN if len(codes) < FEW_ROWS and not is_classifier(final) else 1
+    if len(codes) < FEW_ROWS and not is_classifier(final):
+        margin = max(margin, FEW_ROWS_MARGIN)
     values = coding.values(codes)
     quantizer = Quantizer(values, preprocessing, client_coding, samples.columns, levels, limits, margin)
     if len(affine_steps) == len(before):

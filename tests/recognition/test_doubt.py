@@ -117,7 +117,7 @@ def test_a_threshold_is_in_the_tables_own_units():
     [
         ({"unsure": 10}, "bad unsure"),
         ({"top": 5}, "more than the 4 classes"),
-        ({"top": 2, "k": 3}, "are for logistic, mlp, nearest-mean"),
+        ({"top": 2, "k": 3}, "are for .*logistic"),
         ({"false_accept": 0.001}, "needs 999 examples"),
         ({"false_accept": 0.1, "threshold": 1}, "not both"),
         ({"false_accept": 0.1, "k": 3}, "needs k = 1"),

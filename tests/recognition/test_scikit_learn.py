@@ -103,3 +103,9 @@ def test_the_card_does_not_follow_a_scalers_factors(classifier):
         make_pipeline(StandardScaler(), classifier).fit(part, part[:, 0] > 0) for part in (rows, rows[:40])
     ]
     assert len({deadpan.from_sklearn(fitted, rows, levels=4096).card for fitted in scaled}) == 1
+
+
+def test_a_private_classifier_answers_a_row_well_beyond_its_training_rows():
+    rows = np.linspace(-1, 1, 40)[:, None]
+    private = deadpan.PrivateClassifier(LogisticRegression(), suite="plain").fit(rows, rows[:, 0] > 0)
+    assert private.predict([[-12.0], [12.0]]).tolist() == [False, True]
