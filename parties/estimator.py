@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..errors import UsageError
 from ..recognition.data.dataset import column_names
 from ..recognition.data.vectors import Vectors
 from ..recognition.scikit.conversion import convert
@@ -54,7 +55,11 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):
         given = X if hasattr(self, "feature_names_in_") else rows  # the model keeps the columns' names
         self.estimator_ = fitted.fit(given, labels)
         self.classes_ = fitted.classes_
-        self.model_ = convert(fitted, given, self.levels, self.range, MARGIN)
+        try:
+            self.model_ = convert(fitted, given, self.levels, self.range, MARGIN)
+        except UsageError:
+            # A wide range costs precision, which this estimator may not have to spare.
+            self.model_ = convert(fitted, given, self.levels, self.range, margin=1)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
