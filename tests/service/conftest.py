@@ -1,3 +1,4 @@
+import signal
 import threading
 from dataclasses import replace
 from types import SimpleNamespace
@@ -55,3 +56,9 @@ def trained(tmp_path_factory):
         picture=picture,
         label=model.predict(picture),
     )
+
+
+@pytest.fixture(autouse=True, scope="session")
+def children_get_sigint():
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -28,8 +28,6 @@ async def test_an_upload_gets_its_label_and_a_truncated_one_an_error(framework, 
     def upload(data):
         return httpx.post(f"http://127.0.0.1:{port}/classify", files={"photo": data}, trust_env=False)
 
-    # A shell's background job ignores SIGINT, and its children would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     async with serving(trained.path, "--workers=1") as (_, address):
         command = sys.executable, "-m", *COMMANDS[framework], "--host=127.0.0.1", f"--port={port}"
         async with running(*command, cwd=tmp_path, env=os.environ | {"DEADPAN_ADDRESS": address}) as app:
