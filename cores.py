@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ContextDecorator, ExitStack
+from contextlib import ContextDecorator
 from functools import cache
 from typing import Any, TypeVar
 
@@ -52,19 +52,41 @@ class _OneBlasThread(ContextDecorator):
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._limit = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+                self._limit = _BlasLimit()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limit.close()
+                self._limit.lift()
+
+
+class _BlasLimit:
+    """Holds the limit on a thread of its own, as threadpoolctl lets only the thread that set one lift it."""
+
+    def __init__(self) -> None:
+        self._is_set, self._is_over = threading.Event(), threading.Event()
+        self._holder = threading.Thread(target=self._hold, args=(_libraries(),), daemon=True)
+        self._holder.start()
+        self._is_set.wait()
+
+    def lift(self) -> None:
+        """Give BLAS its threads back."""
+        self._is_over.set()
+        self._holder.join()
+
+    def _hold(self, libraries: Any) -> None:
+        try:
+            with libraries.limit(limits=1, user_api="blas"):
+                self._is_set.set()
+                self._is_over.wait()
+        finally:
+            self._is_set.set()
 
 
 @cache

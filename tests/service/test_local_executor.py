@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from asyncio.subprocess import PIPE
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -61,3 +62,12 @@ def test_work_done_ahead_keeps_its_order_and_leaves_blas_as_it_was():
     before = blas_threads()
     results = list(cores.map_ahead(lambda n: (n, blas_threads()), range(50)))
     assert results == [(n, [1] * len(before)) for n in range(50)] and blas_threads() == before
+
+
+def test_blas_gets_its_threads_back_when_another_thread_is_the_last_to_leave():
+    before = cores._libraries().info()
+    with ThreadPoolExecutor(1) as other:
+        with cores.one_blas_thread:
+            other.submit(cores.one_blas_thread.__enter__).result()
+        other.submit(cores.one_blas_thread.__exit__).result()
+    assert cores._libraries().info() == before
