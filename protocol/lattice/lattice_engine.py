@@ -20,8 +20,8 @@ from .nearest import Nearest, find_search
 from .planner import TYPICAL_BATCH
 from .product import RlweProduct
 
-BYTES_A_MICROSECOND = 300
-"""How fast Gilboa's protocol goes, which puts a price in bytes on the RLWE product's time."""
+GILBOA_RATE = 300
+"""The bytes a microsecond of Gilboa's protocol, which puts a price in bytes on the RLWE product's time."""
 
 
 class LatticeEngine(ShareEngine):
@@ -52,7 +52,7 @@ class LatticeEngine(ShareEngine):
             operand.size * operand.bits * (BYTES_A_TRANSFER + shape.rows * words.byte_size(shape.bits))
         )
         # Gilboa's bytes count twice: once as traffic, and once as time.
-        return cost is not None and cost.bytes + BYTES_A_MICROSECOND * cost.microseconds < 2 * gilboa_bytes
+        return cost is not None and cost.bytes + GILBOA_RATE * cost.microseconds < 2 * gilboa_bytes
 
     def _rlwe_shape(self, index: int) -> ProductShape | None:
         """Return the node as an RLWE product, or None if it is left to Gilboa's."""

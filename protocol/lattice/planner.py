@@ -32,7 +32,7 @@ MOST_MODEL_BYTES = 4 << 20
 MOST_BATCH_MEMORY = 128 << 20
 """Packing several inputs together multiplies the transformed matrix, but not past this."""
 
-BYTES_A_MICROSECOND = 50
+LINK_BYTES_A_MICROSECOND = 50
 """Time and traffic are weighed against each other as on a link of 400 Mbit/s."""
 
 
@@ -59,7 +59,7 @@ def _cheapest(shape: ProductShape, batch: int, server_holds_key: bool | None) ->
     def price_of_a_connection(layout: Layout) -> int:
         cost = layout.cost(batch)
         set_up = 2 * cost.first_bytes + layout.kept_bytes // 20
-        return set_up + queries * (cost.bytes + BYTES_A_MICROSECOND * cost.microseconds)
+        return set_up + queries * (cost.bytes + LINK_BYTES_A_MICROSECOND * cost.microseconds)
 
     allowed = [
         layout for layout in layouts(shape, batch) if server_holds_key in (None, layout.server_holds_key)

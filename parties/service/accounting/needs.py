@@ -55,7 +55,9 @@ def largest_connection(suites: Iterable[Suite], spec: Spec) -> int:
     largest = CONNECTION_BYTES
     for suite in suites:
         try:
-            largest = max(largest, *(Needs.of(form, spec).connection for form in (suite, suite.cautious())))
+            largest = max(largest, Needs.of(suite, spec).connection)
+            if (cautious := suite.cautious()) is not suite:
+                largest = max(largest, Needs.of(cautious, spec).connection)
         except UsageError:
             continue  # No client is served under a suite that cannot run the model.
     return largest
